@@ -1,0 +1,1 @@
+nnc_add_subdirectories()

@@ -1,0 +1,56 @@
+// A graph compiled for this machine, with the memory and threads that run it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "ir/graph/graph.h"
+#include "ir/options.h"
+
+namespace nnc {
+
+/// The values of the inputs with the role `Counter`.
+struct Counters {
+  int32_t seed = 0;
+  int32_t step = 1;
+  int32_t steps = 1;
+  int32_t epoch = 1;
+};
+
+/// A variable or result of one executable.
+enum class TensorId : uint32_t {};
+
+class Executable {
+ public:
+  /// Compiles, or loads from the cache. Variables start as zeros. Throws `Error` if memory would not suffice.
+  Executable(const Graph& graph, const Options& options);
+  Executable(Executable&&) noexcept;
+  Executable& operator=(Executable&&) noexcept;
+  ~Executable();
+
+  /// Says where a field's row 0 lies. A field that the graph does not read is ignored.
+  void bind(const std::string& field, const void* rows);
+
+  /// Runs one batch, of 1 to `Options::batch` rows of the bound fields. It allocates nothing.
+  void run(std::span<const int32_t> rows, const Counters& counters = {});
+
+  [[nodiscard]] bool has(const std::string& name) const;
+  [[nodiscard]] TensorId find(const std::string& name) const;
+
+  /// Copies in row-major order. A per-example result gives as many examples as `values` has room for.
+  void read(TensorId tensor, std::span<float> values) const;
+  void read(TensorId tensor, std::span<double> values) const;
+  void write(TensorId tensor, std::span<const float> values);
+  void write(TensorId tensor, std::span<const double> values);
+
+  /// A shared scalar, such as the loss. Cheap enough for every step.
+  [[nodiscard]] double scalar(TensorId tensor) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace nnc

@@ -1,0 +1,59 @@
+// The graph IR: immutable SSA values with static shapes, in topological order.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/diagnostic.h"
+#include "ir/graph/op.h"
+
+namespace nnc {
+
+enum class ValueId : uint32_t {};
+
+constexpr size_t index_of(ValueId id) { return static_cast<size_t>(id); }
+
+/// Which part of a training step computes a value.
+enum class Part : uint8_t { Forward, Backward, Update };
+
+/// What people are told about a value. It never changes what is computed.
+struct Origin {
+  Span span;          // in the user's file, even for a value that the prelude computes
+  std::string layer;  // the innermost layer being called, such as `blocks.0.q`
+  std::string name;   // from `let` or `output`
+  Part part = Part::Forward;
+};
+
+struct Node {
+  Op op;
+  std::vector<ValueId> operands;
+  Type type;
+  bool per_example = false;  // else it is shared: the same for every example of a batch
+  Origin origin;
+};
+
+struct Output {
+  std::string name;
+  ValueId value{};
+};
+
+class Graph {
+ public:
+  /// Appends a node and infers its type. Throws `Error` if the operands do not suit the primitive.
+  ValueId add(Op op, std::vector<ValueId> operands, Origin origin = {});
+
+  [[nodiscard]] const Node& operator[](ValueId id) const { return nodes_[index_of(id)]; }
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+
+  /// The `Input` nodes, in the order that they were added.
+  [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
+
+  std::vector<Output> outputs;
+
+ private:
+  std::vector<Node> nodes_;
+  std::vector<ValueId> inputs_;
+};
+
+}  // namespace nnc
