@@ -1,0 +1,35 @@
+// Writing a file so that it is either whole or untouched.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+namespace nnc::data {
+
+/// Whether the file that is replaced stays, with `.prev` added to its name.
+enum class Previous : bool { Discard, Keep };
+
+/// Collects bytes in a temporary file beside `path`, which only `commit` replaces. Failures throw `Error`.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::filesystem::path& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+  void commit(Previous previous = Previous::Discard);
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;  // empty for a device or a pipe, which is written directly
+  int descriptor_ = -1;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes, Previous previous = Previous::Discard);
+
+/// Throws `Error` now, before any work is done, if `path` cannot be written or is one of `inputs` by any name.
+void check_writable(const std::filesystem::path& path, std::span<const std::filesystem::path> inputs = {});
+
+}  // namespace nnc::data

@@ -1,0 +1,30 @@
+// The characters or words of a text model, and the classes that stand for them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nnc::data {
+
+struct Vocabulary {
+  std::vector<std::string> tokens;  // by class
+  bool words = false;
+  bool padded = false;  // class 0 pads and class 1 is unknown, as for sentences
+
+  /// Throws `Error` at a token that has no class, unless `padded`.
+  [[nodiscard]] std::vector<int32_t> encode(std::string_view text) const;
+
+  /// Each word comes with the space before it, so that pieces can be printed one after another.
+  [[nodiscard]] std::string decode(std::span<const int32_t> classes) const;
+};
+
+/// The vocabulary in a saved `Dataset::schema`. Throws `Error` if the model was not trained on text.
+Vocabulary saved_vocabulary(const std::string& schema);
+
+/// What the user called each class of a field; empty if the classes are just their numbers.
+std::vector<std::string> saved_labels(const std::string& schema, const std::string& field);
+
+}  // namespace nnc::data
