@@ -29,6 +29,10 @@ Graph gradients(const Model& model, const Stage& stage, const Drawn& drawn = {})
 /// Results: the batch's mean loss and metrics.
 Graph evaluation(const Model& model, const Stage& stage, const Drawn& drawn = {});
 
+/// The `graph` level of `nnc dump`: the outputs, then the loss and metrics of `stage` if any, for one example.
+/// The `grad` level is `training_step`.
+Graph forward(const Model& model, const Stage* stage, const Drawn& drawn = {});
+
 /// Results: these values, such as the model's outputs or what a statistic measures.
 Graph prediction(const Model& model, const std::vector<NamedValue>& values, const Drawn& drawn = {});
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "ir/diagnostic.h"
@@ -13,6 +15,12 @@ namespace nnc {
 enum class ValueId : uint32_t {};
 
 constexpr size_t index_of(ValueId id) { return static_cast<size_t>(id); }
+
+constexpr ValueId id_at(size_t index) { return static_cast<ValueId>(index); }
+
+inline constexpr size_t max_nodes = 1'000'000;
+inline constexpr size_t max_rank = 8;
+inline constexpr int64_t max_elements = INT32_MAX;
 
 /// Which part of a training step computes a value.
 enum class Part : uint8_t { Forward, Backward, Update };
@@ -44,7 +52,8 @@ class Graph {
   ValueId add(Op op, std::vector<ValueId> operands, Origin origin = {});
 
   [[nodiscard]] const Node& operator[](ValueId id) const { return nodes_[index_of(id)]; }
-  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] size_t size() const { return nodes_.size(); }
 
   /// The `Input` nodes, in the order that they were added.
   [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
@@ -52,8 +61,11 @@ class Graph {
   std::vector<Output> outputs;
 
  private:
-  std::vector<Node> nodes_;
+  std::deque<Node> nodes_;  // so that a reference to a node outlives `add`
   std::vector<ValueId> inputs_;
 };
+
+/// The primitive as its text form names it, such as `tanh` or `contract`.
+std::string_view name_of(const Op& op);
 
 }  // namespace nnc
