@@ -15,6 +15,8 @@ Value Builder::add(Op op, const std::vector<Value>& operands) {
   return {this, graph.add(std::move(op), std::move(ids), origin)};
 }
 
+Value Builder::add(Op op) { return add(std::move(op), {}); }
+
 Value Builder::input(std::string name, op::Role role, Type type) {
   return add(op::Input{std::move(name), role, std::move(type)});
 }

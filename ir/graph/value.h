@@ -17,7 +17,8 @@ struct Builder {
   Origin origin;
 
   Value operator[](ValueId id);
-  Value add(Op op, const std::vector<Value>& operands = {});
+  Value add(Op op, const std::vector<Value>& operands);
+  Value add(Op op);
   Value input(std::string name, op::Role role, Type type);
   Value constant(double value, Type type = {});
 };
