@@ -23,6 +23,12 @@ Marks upstream(const Graph& graph, const std::vector<ValueId>& roots, Path path 
 /// The values that use `sources`, themselves included. One pass over the graph.
 Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path = Path::Any);
 
+/// As `downstream`, but a scan counts as a whole: what cannot be computed before `sources` are.
+Marks computed_from(const Graph& graph, const std::vector<ValueId>& sources);
+
+/// Whether a use counts, for any primitive but a scan or its results.
+bool leads(const Graph& graph, const Node& node, size_t operand, Path path);
+
 /// The operands of a scan that these results use, and the inputs of its body that use these operands at some step.
 Marks operands_used(const op::Scan& scan, const Marks& results, Path path);
 Marks inputs_using(const op::Scan& scan, const Marks& operands, Path path);

@@ -23,6 +23,13 @@ Value Builder::input(std::string name, op::Role role, Type type) {
 
 Value Builder::constant(double value, Type type) { return add(op::Constant{std::move(type), {value}}); }
 
+std::vector<Value> Value::operands() const {
+  std::vector<Value> values;
+  values.reserve(node().operands.size());
+  for (const ValueId operand : node().operands) values.push_back({builder, operand});
+  return values;
+}
+
 bool Value::is(Elementwise kind) const {
   const auto* own = as<Elementwise>();
   return own != nullptr && *own == kind;

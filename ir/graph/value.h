@@ -34,6 +34,7 @@ struct Value {
   [[nodiscard]] const Shape& shape() const { return type().shape; }
   [[nodiscard]] int rank() const { return static_cast<int>(shape().size()); }
   [[nodiscard]] Value operand(size_t index) const { return {builder, node().operands[index]}; }
+  [[nodiscard]] std::vector<Value> operands() const;
 
   /// The primitive that computes it, if it is of this kind.
   template <class Primitive>

@@ -1,0 +1,33 @@
+// Copies parts of one graph into another.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "ir/graph/graph.h"
+
+namespace nnc {
+
+class Copier {
+ public:
+  Copier(const Graph& from, Graph& to) : from_(from), to_(to), copies_(from.size()) {}
+
+  /// From now on `copy` stands for `original`, whose operands are then not needed.
+  void bind(ValueId original, ValueId copy) { copies_[index_of(original)] = copy; }
+
+  /// Copies what the values need and is not there yet, in its original order.
+  std::vector<ValueId> operator()(const std::vector<ValueId>& values);
+  ValueId operator()(ValueId value) { return (*this)(std::vector{value})[0]; }
+
+ private:
+  const Graph& from_;
+  Graph& to_;
+  std::vector<std::optional<ValueId>> copies_;
+};
+
+/// A body for a scan, which computes `outputs` from `arguments`. These may be any values of the graph.
+std::shared_ptr<const Graph> cut(const Graph& graph, const std::vector<ValueId>& arguments,
+                                 const std::vector<ValueId>& outputs);
+
+}  // namespace nnc

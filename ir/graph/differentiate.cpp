@@ -1,0 +1,162 @@
+#include "ir/graph/differentiate.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/graph/ops/rules.h"
+
+namespace nnc {
+namespace {
+
+/// Whether a shared value gets one cotangent for each example, or their sum.
+enum class Over : uint8_t { Example, Batch };
+
+template <class Primitive, class... Among>
+constexpr bool is_one_of = (std::is_same_v<Primitive, Among> || ...);
+
+Value derivative(const op::Reverse& reverse) {
+  const auto rule = [&]<class Primitive>(const Primitive& primitive) -> Value {
+    if constexpr (is_one_of<Primitive, op::Input, op::Constant, op::Iota, op::StopGradient, op::Scan, op::Result>) {
+      throw std::logic_error("the sweep asks this primitive for no derivative");
+    } else {
+      return op::derivative(primitive, reverse);
+    }
+  };
+  return std::visit(rule, reverse.y.node().op);
+}
+
+/// Whether what `y` sends to this operand is 0 wherever some `Select` did not take it.
+bool is_guarded(const op::Reverse& reverse) {
+  const Value y = reverse.y;
+  if (y.is(op::Elementwise::Select) || (y.is(op::Elementwise::Scale) && reverse.operand == 1)) return true;
+  return reverse.g.guarded && y.as<op::Contract>() == nullptr && y.as<op::BatchSum>() == nullptr;
+}
+
+/// One pass over a graph from its end, which sends each value's cotangent to its operands.
+class Sweep {
+ public:
+  Sweep(Builder& caller, const std::vector<Value>& values, Over over)
+      : caller_(caller), builder_{caller.graph}, over_(over) {
+    for (const Value value : values) wanted_.push_back(value.id);
+    active_ = downstream(builder_.graph, wanted_, Path::Derivative);
+    received_.resize(active_.size());
+  }
+
+  std::vector<std::vector<Value>> run(const std::vector<Seed>& seeds) {
+    for (const auto& [value, cotangent] : seeds) {
+      if (active_[index_of(value.id)]) receive(value.id, {builder_[cotangent.id]});
+    }
+    for (size_t i = active_.size(); i-- > 0;) {
+      if (active_[i]) visit(builder_[id_at(i)]);
+    }
+    std::vector<std::vector<Value>> terms;
+    for (const ValueId id : wanted_) {
+      terms.push_back(received_[index_of(id)].terms);
+      for (Value& term : terms.back()) term.builder = &caller_;
+    }
+    return terms;
+  }
+
+ private:
+  struct Received {
+    std::vector<Value> terms;
+    bool guarded = true;  // One use outside any `Select` lets a NaN into the result anyway.
+  };
+
+  void receive(ValueId id, op::Cotangent term) {
+    Received& received = received_[index_of(id)];
+    received.terms.push_back(term.value);
+    received.guarded = received.guarded && term.guarded;
+  }
+
+  void send(Value y, size_t operand, op::Cotangent term) {
+    const Value x = y.operand(operand);
+    const bool from_examples = y.node().per_example || y.as<op::BatchSum>() != nullptr;
+    if (over_ == Over::Batch && from_examples && !x.node().per_example) term.value = batch_sum(term.value);
+    receive(x.id, term);
+  }
+
+  void visit(Value y) {
+    const Received& received = received_[index_of(y.id)];
+    if (received.terms.empty() && !results_.contains(y.id)) return;
+    builder_.origin = {y.node().origin.span, y.node().origin.layer, "", Part::Backward};
+    if (y.as<op::Scan>() != nullptr) return visit_scan(y);
+
+    std::optional<Value> g;
+    for (size_t k = 0; k < y.node().operands.size(); ++k) {
+      if (!active_[index_of(y.operand(k).id)] || !leads(builder_.graph, y.node(), k, Path::Derivative)) continue;
+      if (const auto* result = y.as<op::Result>()) {
+        std::vector<Value>& terms = results_[y.operand(0).id][result->index];
+        terms.insert(terms.end(), received.terms.begin(), received.terms.end());
+        continue;
+      }
+      if (y.as<op::BatchSum>() != nullptr && over_ == Over::Example) {
+        throw Error("`grad` is taken for one example, so it cannot pass through a mean over the batch",
+                    caller_.origin.span, {{y.node().origin.span, "this looks across the batch"}});
+      }
+      if (!g) g = total(received.terms);
+      const op::Reverse reverse{y, {*g, received.guarded}, k};
+      send(y, k, {derivative(reverse), is_guarded(reverse)});
+    }
+  }
+
+  void visit_scan(Value y) {
+    std::vector<std::optional<Value>> cotangents(y.as<op::Scan>()->body->outputs.size());
+    for (const auto& [index, terms] : results_[y.id]) cotangents[index] = total(terms);
+    Marks active;
+    for (const ValueId id : y.node().operands) active.push_back(active_[index_of(id)]);
+    const std::vector<std::vector<Value>> terms = op::scan_derivative(y, cotangents, active);
+    for (size_t k = 0; k < terms.size(); ++k) {
+      for (const Value term : terms[k]) send(y, k, {term});
+    }
+  }
+
+  Builder& caller_;
+  Builder builder_;
+  Over over_;
+  std::vector<ValueId> wanted_;
+  Marks active_;
+  std::vector<Received> received_;
+  std::map<ValueId, std::map<int, std::vector<Value>>> results_;  // by scan, then by result
+};
+
+std::vector<Value> gradients(Value u, const std::vector<Value>& values, Over over) {
+  const Origin& origin = u.builder->origin;
+  if (u.type() != Type{}) fail(origin.span, "only a float scalar has a gradient, but this is {}", to_string(u.type()));
+  for (const Value x : values) {
+    if (x.dtype() != DType::Float) fail(origin.span, "there is no gradient with respect to {}", to_string(x.type()));
+  }
+
+  Builder builder{u.builder->graph, {origin.span, origin.layer, "", Part::Backward}};
+  const Seed seed{u, builder.constant(1)};
+  const std::vector<std::vector<Value>> terms = Sweep(builder, values, over).run({seed});
+  std::vector<Value> results;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (over == Over::Batch)
+      builder.origin = {values[i].node().origin.span, values[i].node().origin.layer, "", Part::Backward};
+    results.push_back({u.builder, (terms[i].empty() ? builder.constant(0, values[i].type()) : *total(terms[i])).id});
+  }
+  return results;
+}
+
+}  // namespace
+
+Value grad(Value u, Value x) { return gradients(u, {x}, Over::Example)[0]; }
+
+std::vector<Value> batch_gradients(Value objective, const std::vector<Value>& values) {
+  if (objective.node().per_example) throw std::logic_error("a batch's objective must be shared");
+  return gradients(objective, values, Over::Batch);
+}
+
+std::vector<std::vector<Value>> pull_back(Builder& builder, const std::vector<Seed>& seeds,
+                                          const std::vector<Value>& values) {
+  return Sweep(builder, values, Over::Example).run(seeds);
+}
+
+std::optional<Value> total(const std::vector<Value>& terms) {
+  std::optional<Value> result;
+  for (const Value term : terms) result = result ? *result + term : term;
+  return result;
+}
+
+}  // namespace nnc
