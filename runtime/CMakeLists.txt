@@ -1,1 +1,1 @@
-
+nnc_library(nnc_runtime PUBLIC Threads::Threads)

@@ -1,0 +1,14 @@
+// How much of this machine the process may use.
+#pragma once
+
+#include <cstddef>
+
+namespace nnc::runtime {
+
+/// The cores in the affinity mask, or fewer if a cgroup's quota pays for fewer.
+int available_cores();
+
+/// Bytes: the least of the machine's memory, its cgroups' limits and the process's own.
+size_t available_memory();
+
+}  // namespace nnc::runtime
