@@ -17,6 +17,7 @@ struct Counters {
   int32_t step = 1;
   int32_t steps = 1;
   int32_t epoch = 1;
+  int32_t stage = 0;  // its place in the file, so that stages draw different random numbers
 };
 
 /// A variable or result of one executable.

@@ -23,7 +23,7 @@ enum class Role : uint8_t {
   Weight,    // per example, float: 1/n for the n real examples of a batch, and 0 for its padding
   Position,  // per example, int: its place in the batch, from 0
   Variable,  // shared, and kept between runs: an output of the same name is its next value
-  Counter,   // shared, int: `seed`, `step`, `steps` or `epoch`, given with each run
+  Counter,   // shared, int: `seed`, `step`, `steps`, `epoch` or `stage`, given with each run
   Argument,  // of a scan's body, or a placeholder that a pass replaces
 };
 

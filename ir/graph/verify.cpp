@@ -11,8 +11,8 @@ void verify(const Graph& graph) {
     const auto& input = std::get<op::Input>(graph[id].op);
     const Span& span = graph[id].origin.span;
     if (!inputs.emplace(input.name, &input).second) fail(span, "two inputs are named `{}`", input.name);
-    const bool is_known =
-        input.name == "seed" || input.name == "step" || input.name == "steps" || input.name == "epoch";
+    const bool is_known = input.name == "seed" || input.name == "step" || input.name == "steps" ||
+                          input.name == "epoch" || input.name == "stage";
     if (input.role == op::Role::Counter && !is_known) fail(span, "there is no counter `{}`", input.name);
   }
 
