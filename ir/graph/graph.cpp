@@ -73,6 +73,11 @@ ValueId Graph::add(Op op, std::vector<ValueId> operands, Origin origin) {
   return id;
 }
 
+bool same_computation(const Graph& a, const Graph& b) {
+  const auto alike = [](const Node& x, const Node& y) { return x.operands == y.operands && x.op == y.op; };
+  return output_values(a) == output_values(b) && std::ranges::equal(a.nodes(), b.nodes(), alike);
+}
+
 std::string_view name_of(const Op& op) {
   return std::visit([](const auto& primitive) { return op::name(primitive); }, op);
 }

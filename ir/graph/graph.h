@@ -20,6 +20,7 @@ constexpr ValueId id_at(size_t index) { return static_cast<ValueId>(index); }
 
 inline constexpr size_t max_nodes = 1'000'000;
 inline constexpr size_t max_rank = 8;
+inline constexpr int max_scan_depth = 8;
 inline constexpr int64_t max_elements = INT32_MAX;
 
 /// Which part of a training step computes a value.
@@ -55,6 +56,9 @@ class Graph {
   [[nodiscard]] const std::deque<Node>& nodes() const { return nodes_; }
   [[nodiscard]] size_t size() const { return nodes_.size(); }
 
+  /// An origin may change, since it says nothing about what is computed.
+  Origin& origin(ValueId id) { return nodes_[index_of(id)].origin; }
+
   /// The `Input` nodes, in the order that they were added.
   [[nodiscard]] const std::vector<ValueId>& inputs() const { return inputs_; }
 
@@ -64,6 +68,9 @@ class Graph {
   std::deque<Node> nodes_;  // so that a reference to a node outlives `add`
   std::vector<ValueId> inputs_;
 };
+
+/// Whether two graphs have the same nodes and outputs, whatever their origins.
+bool same_computation(const Graph& a, const Graph& b);
 
 /// The primitive as its text form names it, such as `tanh` or `contract`.
 std::string_view name_of(const Op& op);

@@ -12,6 +12,7 @@ Value Builder::add(Op op, const std::vector<Value>& operands) {
   std::vector<ValueId> ids;
   ids.reserve(operands.size());
   for (const Value operand : operands) ids.push_back(operand.id);
+  if (rewrite) return {this, rewrite(std::move(op), std::move(ids))};
   return {this, graph.add(std::move(op), std::move(ids), origin)};
 }
 

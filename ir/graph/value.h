@@ -1,6 +1,7 @@
 // Handles that build a graph out of ordinary expressions, such as `g * (1 - y * y)`.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,6 +16,9 @@ struct Value;
 struct Builder {
   Graph& graph;
   Origin origin;
+
+  /// If set, it adds each node instead, and may answer with another of the same value.
+  std::function<ValueId(Op, std::vector<ValueId>)> rewrite;
 
   Value operator[](ValueId id);
   Value add(Op op, const std::vector<Value>& operands);

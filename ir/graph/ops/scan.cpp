@@ -17,15 +17,19 @@ Type result_type(const Scan& scan, int index) {
   return index < scan.carries ? type : stacked(type, scan.length);
 }
 
+int depth(const Scan& scan) {
+  int inner = 0;
+  for (const Node& node : scan.body->nodes()) {
+    if (const auto* nested = std::get_if<Scan>(&node.op)) inner = std::max(inner, depth(*nested));
+  }
+  return inner + 1;
+}
+
 }  // namespace
 
 bool Scan::operator==(const Scan& other) const {
-  if (carries != other.carries || sequences != other.sequences || length != other.length || reverse != other.reverse) {
-    return false;
-  }
-  const auto alike = [](const Node& a, const Node& b) { return a.operands == b.operands && a.op == b.op; };
-  return body == other.body || (output_values(*body) == output_values(*other.body) &&
-                                std::ranges::equal(body->nodes(), other.body->nodes(), alike));
+  return carries == other.carries && sequences == other.sequences && length == other.length &&
+         reverse == other.reverse && (body == other.body || same_computation(*body, *other.body));
 }
 
 std::string_view name(const Scan&) { return "scan"; }
@@ -45,6 +49,7 @@ Type infer(const Scan& scan, const Operands& operands) {
   require(scan.carries >= 0 && scan.sequences >= 0 && int64_t{scan.carries} + scan.sequences <= operands.size(),
           "it needs an operand for each carry and sequence");
   require(scan.carries <= body.outputs.size(), "its body must give each carry's next value");
+  if (depth(scan) > max_scan_depth) fail("scans nest at most {} deep", max_scan_depth);
   for (const Node& node : body.nodes()) {
     require(!std::holds_alternative<BatchSum>(node.op), "its body cannot look across the batch");
   }

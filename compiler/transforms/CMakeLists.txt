@@ -1,0 +1,1 @@
+nnc_library(nnc_transforms PUBLIC nnc_ir)

@@ -1,0 +1,159 @@
+// Constant folding, and the algebra of element-wise primitives.
+#include <cmath>
+#include <set>
+
+#include "compiler/transforms/rewrites.h"
+#include "ir/graph/ops/rules.h"
+
+namespace nnc::transforms {
+namespace {
+
+using enum op::Elementwise;
+
+/// A larger table would cost more in the compiled object than computing it does.
+constexpr int64_t largest_folded = 256;
+
+bool only_moves_elements(Value y) {
+  return y.as<op::Broadcast>() || y.as<op::Reshape>() || y.as<op::Transpose>() || y.as<op::Slice>() ||
+         y.as<op::Windows>() || y.as<op::StopGradient>();
+}
+
+Rewritten fold_splats(Value y) {
+  const double first = *y.operand(0).splat();
+  const bool keeps_zeros =
+      y.as<op::Pad>() || y.as<op::Reduce>() || y.as<op::BatchSum>() || y.as<op::OverlapAdd>() || y.as<op::ScatterAdd>();
+  if (only_moves_elements(y) || y.as<op::Gather>() || (keeps_zeros && first == 0)) return y.filled(first);
+
+  const auto* kind = y.as<op::Elementwise>();
+  const std::vector<Value> operands = y.operands();
+  if (kind == nullptr || !std::ranges::all_of(operands, [](Value x) { return x.splat().has_value(); })) return {};
+  const auto number = [&](size_t k) { return k < operands.size() ? *operands[k].splat() : 0; };
+  return y.filled(op::apply(*kind, operands.back().dtype(), first, number(1), number(2)));
+}
+
+Rewritten fold_tables(Value y) {
+  const auto is_small = [](Value x) { return element_count(x.shape()) <= largest_folded; };
+  if (y.as<op::BatchSum>() || y.as<op::Broadcast>() || !is_small(y)) return {};
+  const std::vector<Value> operands = y.operands();
+  if (!std::ranges::all_of(operands, [&](Value x) { return x.as<op::Constant>() && is_small(x); })) return {};
+
+  const Graph& graph = y.builder->graph;
+  std::vector<Tensor> tensors;
+  for (const Value x : operands) tensors.push_back(op::evaluate(*x.as<op::Constant>(), {graph, x.node()}));
+  op::Call call{graph, y.node()};
+  for (const Tensor& tensor : tensors) call.operands.push_back(&tensor);
+  Tensor result = std::visit([&](const auto& primitive) { return op::evaluate(primitive, call); }, y.node().op);
+  return y.builder->add(op::Constant{y.type(), std::move(result.values)});
+}
+
+bool has_exact_inverse(double number) {
+  int exponent = 0;
+  return std::abs(std::frexp(number, &exponent)) == 0.5 && std::abs(exponent) < 100;
+}
+
+Rewritten power(Value x, double exponent) {
+  if (exponent == 0) return x.filled(1);
+  if (exponent == 0.5) return math::sqrt(x);
+  if (exponent == 1) return x;
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (exponent == 4) return (x * x) * (x * x);
+  if (exponent == -0.5 || exponent == -1 || exponent == -2) return 1 / *power(x, -exponent);
+  return {};
+}
+
+/// The rules of a commutative primitive, for one order of its operands.
+Rewritten commuted(op::Elementwise kind, Value a, Value b) {
+  const std::optional<double> number = b.splat();
+  if (kind == Add && number == 0) return a;
+  if (kind == Add && b.is(Neg)) return a - b.operand(0);
+  if (kind == Mul && number == 1) return a;
+  if (kind == Mul && number == -1) return -a;
+  if (kind == Mul && a.is(Neg) && (number || b.is(Neg))) return a.operand(0) * -b;
+  if (kind == And && number) return *number != 0 ? a : b;
+  if (kind == Or && number) return *number != 0 ? b : a;
+  return {};
+}
+
+Rewritten selection(Value test, Value a, Value b) {
+  if (test.splat()) return *test.splat() != 0 ? a : b;
+  if (a.id == b.id) return a;
+  if (test.is(Not)) return select(test.operand(0), b, a);
+  if (a.is(Select) && a.operand(0).id == test.id) return select(test, a.operand(1), b);
+  if (b.is(Select) && b.operand(0).id == test.id) return select(test, a, b.operand(2));
+  return {};
+}
+
+Rewritten algebra(Value y, op::Elementwise kind) {
+  const Value a = y.operand(0);
+  const Value b = y.operands().back();
+  const std::optional<double> number = b.splat();
+  switch (kind) {
+    case Neg:
+    case Not: return a.is(kind) ? a.operand(0) : Rewritten{};
+    case ToFloat:
+    case ToInt:
+    case ToBool: return a.dtype() == y.dtype() ? a : Rewritten{};
+    case Add:
+    case Mul:
+    case And:
+    case Or:
+      if (const Rewritten result = commuted(kind, a, b)) return result;
+      return commuted(kind, b, a);
+    case Sub:
+      if (number == 0) return a;
+      if (a.splat() == 0) return -b;
+      return b.is(Neg) ? a + b.operand(0) : Rewritten{};
+    case Div: return number && has_exact_inverse(*number) ? a * (1 / *number) : Rewritten{};
+    case Pow: return number ? power(a, *number) : Rewritten{};
+    case Scale:
+      if (a.splat() == 0) return a;
+      return a.splat() || (number && std::isfinite(static_cast<float>(*number))) ? a * b : Rewritten{};
+    case Select: return selection(a, y.operand(1), b);
+    default: return {};
+  }
+}
+
+/// Along an axis where no operand varies, the work is done once.
+Rewritten before_broadcast(Value y) {
+  std::set<int> varying;
+  for (const Value x : y.operands()) {
+    if (const auto* view = x.as<op::Broadcast>()) {
+      varying.insert(view->axes.begin(), view->axes.end());
+    } else if (!x.splat()) {
+      return {};
+    }
+  }
+  if (varying.size() == y.rank()) return {};
+
+  const std::vector<int> axes(varying.begin(), varying.end());
+  const Shape shape = op::pick(y.shape(), axes);
+  std::vector<Value> smaller;
+  for (const Value x : y.operands()) {
+    smaller.push_back(x.splat() ? y.builder->constant(*x.splat(), {x.dtype(), shape})
+                                : broadcast(x.operand(0), shape, places(x.as<op::Broadcast>()->axes, axes)));
+  }
+  return broadcast(y.builder->add(y.node().op, smaller), y.shape(), axes);
+}
+
+}  // namespace
+
+Rewritten fold_constants(Value y) {
+  if (const auto* constant = y.as<op::Constant>(); constant != nullptr && constant->values.size() > 1) {
+    const op::Constant uniform{y.type(), std::vector(constant->values.size(), constant->values[0])};
+    if (*constant == uniform) return y.filled(constant->values[0]);
+  }
+  if (y.node().operands.empty() || y.as<op::Scan>() || y.as<op::WithDerivative>() || !y.operand(0).as<op::Constant>())
+    return {};
+  if (const Rewritten result = y.operand(0).splat() ? fold_splats(y) : Rewritten{}) return result;
+  return fold_tables(y);
+}
+
+Rewritten rewrite_elementwise(Value y) {
+  const auto* kind = y.as<op::Elementwise>();
+  if (kind == nullptr) return {};
+  if (const Rewritten result = algebra(y, *kind)) return result;
+  return before_broadcast(y);
+}
+
+}  // namespace nnc::transforms
