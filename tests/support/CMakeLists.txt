@@ -1,0 +1,1 @@
+nnc_library(nnc_test_support PUBLIC nnc_ir)

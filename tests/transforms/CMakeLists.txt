@@ -1,0 +1,1 @@
+nnc_test(transforms_test nnc_transforms nnc_test_support)
