@@ -1,0 +1,1 @@
+nnc_test(ir_test nnc_test_support)
