@@ -128,6 +128,7 @@ class Round {
     if (!live_[index_of(id)] || old.copy) return;
     const Node& node = from_[id];
     into.builder.origin = node.origin;
+    if (!node.operands.empty()) into.builder.origin.name.clear();  // `bind` names the last of a rule's nodes.
     if (const auto* scan = std::get_if<op::Scan>(&node.op)) return translate_scan(node, *scan, results_[id], into);
     if (const auto* result = std::get_if<op::Result>(&node.op))
       return bind(id, *results_[node.operands[0]][result->index], into);
@@ -158,7 +159,7 @@ class Round {
     Round round(body, outputs);
     for (size_t i = scan.carries; i < wanted.size(); ++i) round.old_[index_of(body.outputs[i].value)].feeds_sum = true;
     Rewriter inner(outer.goal, outer.uses.known, &outer);
-    inner.builder.origin = node.origin;
+    const Origin origin = inner.builder.origin = outer.builder.origin;
 
     std::vector<int> carries;
     std::map<ValueId, Value> rows;
@@ -184,7 +185,7 @@ class Round {
     const auto sequences = static_cast<int>(inner.operands.size() - carries.size());
 
     round.run_body(inner, outer);
-    outer.builder.origin = node.origin;
+    outer.builder.origin = origin;
     finish_scan(round, {scan.body, static_cast<int>(carries.size()), sequences, scan.length, scan.reverse}, carries,
                 results, inner, outer);
   }
