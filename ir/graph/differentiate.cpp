@@ -42,27 +42,22 @@ class Sweep {
     received_.resize(active_.size());
   }
 
-  std::vector<std::vector<Value>> run(const std::vector<Seed>& seeds) {
+  std::vector<Received> run(const std::vector<Seed>& seeds) {
     for (const auto& [value, cotangent] : seeds) {
       if (active_[index_of(value.id)]) receive(value.id, {builder_[cotangent.id]});
     }
     for (size_t i = active_.size(); i-- > 0;) {
       if (active_[i]) visit(builder_[id_at(i)]);
     }
-    std::vector<std::vector<Value>> terms;
+    std::vector<Received> results;
     for (const ValueId id : wanted_) {
-      terms.push_back(received_[index_of(id)].terms);
-      for (Value& term : terms.back()) term.builder = &caller_;
+      results.push_back(received_[index_of(id)]);
+      for (Value& term : results.back().terms) term.builder = &caller_;
     }
-    return terms;
+    return results;
   }
 
  private:
-  struct Received {
-    std::vector<Value> terms;
-    bool guarded = true;  // One use outside any `Select` lets a NaN into the result anyway.
-  };
-
   void receive(ValueId id, op::Cotangent term) {
     Received& received = received_[index_of(id)];
     received.terms.push_back(term.value);
@@ -105,9 +100,9 @@ class Sweep {
     for (const auto& [index, terms] : results_[y.id]) cotangents[index] = total(terms);
     Marks active;
     for (const ValueId id : y.node().operands) active.push_back(active_[index_of(id)]);
-    const std::vector<std::vector<Value>> terms = op::scan_derivative(y, cotangents, active);
-    for (size_t k = 0; k < terms.size(); ++k) {
-      for (const Value term : terms[k]) send(y, k, {term});
+    const std::vector<Received> received = op::scan_derivative(y, cotangents, active);
+    for (size_t k = 0; k < received.size(); ++k) {
+      for (const Value term : received[k].terms) send(y, k, {term, received[k].guarded});
     }
   }
 
@@ -129,12 +124,13 @@ std::vector<Value> gradients(Value u, const std::vector<Value>& values, Over ove
 
   Builder builder{u.builder->graph, {origin.span, origin.layer, "", Part::Backward}};
   const Seed seed{u, builder.constant(1)};
-  const std::vector<std::vector<Value>> terms = Sweep(builder, values, over).run({seed});
+  const std::vector<Received> received = Sweep(builder, values, over).run({seed});
   std::vector<Value> results;
   for (size_t i = 0; i < values.size(); ++i) {
     if (over == Over::Batch)
       builder.origin = {values[i].node().origin.span, values[i].node().origin.layer, "", Part::Backward};
-    results.push_back({u.builder, (terms[i].empty() ? builder.constant(0, values[i].type()) : *total(terms[i])).id});
+    const std::optional<Value> gradient = total(received[i].terms);
+    results.push_back({u.builder, gradient ? gradient->id : builder.constant(0, values[i].type()).id});
   }
   return results;
 }
@@ -148,8 +144,7 @@ std::vector<Value> batch_gradients(Value objective, const std::vector<Value>& va
   return gradients(objective, values, Over::Batch);
 }
 
-std::vector<std::vector<Value>> pull_back(Builder& builder, const std::vector<Seed>& seeds,
-                                          const std::vector<Value>& values) {
+std::vector<Received> pull_back(Builder& builder, const std::vector<Seed>& seeds, const std::vector<Value>& values) {
   return Sweep(builder, values, Over::Example).run(seeds);
 }
 

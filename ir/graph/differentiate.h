@@ -21,9 +21,14 @@ struct Seed {
   Value cotangent;
 };
 
-/// For each example, what the seeds send back to each of `values`: terms to add up, and none for a zero.
-std::vector<std::vector<Value>> pull_back(Builder& builder, const std::vector<Seed>& seeds,
-                                          const std::vector<Value>& values);
+/// A value's cotangent as terms to add up. A zero has none.
+struct Received {
+  std::vector<Value> terms;
+  bool guarded = true;  // whether all came through a `Select`: one other use lets a NaN into the result anyway
+};
+
+/// For each example, what the seeds send back to each of `values`.
+std::vector<Received> pull_back(Builder& builder, const std::vector<Seed>& seeds, const std::vector<Value>& values);
 
 /// The sum of the terms, or nothing if there are none.
 std::optional<Value> total(const std::vector<Value>& terms);

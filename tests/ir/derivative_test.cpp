@@ -166,6 +166,14 @@ TEST(Kinks, UntakenBranchesAddNothingAtAnyOrder) {
   EXPECT_EQ(slopes({0, 1}, [](Value x) { return select(x > 0, math::log(x) / x, x); }), (Numbers{1, 1}));
 }
 
+TEST(Kinks, ABranchInALoopSilencesWorkDoneBeforeIt) {
+  const Function hoisted = [](Value x) {
+    const auto step = [](Value h, Value item, Value root) { return h + select(item > 0, root, 0); };
+    return run_scan(x.filled(0), reshape(x, {1, 2}), math::sqrt(x), step);
+  };
+  EXPECT_EQ(slopes({-1, 4}, hoisted), (Numbers{0, 0.25}));
+}
+
 TEST(Kinks, AZeroCotangentKeepsItsOwnDerivative) {
   // The cotangent of the square is x, which is 0 here, yet the third derivative of x^3 is 6.
   EXPECT_EQ(slopes({0}, [](Value x) { return select(x < 1, x * x * x, 0); }, 3), Numbers{6});

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph/dependence.h"
+#include "ir/graph/differentiate.h"
 #include "ir/graph/value.h"
 
 namespace nnc::op {
@@ -133,7 +134,7 @@ NNC_RULES(Result);
 #undef NNC_RULES
 
 /// A scan is differentiated all at once: from its results' cotangents, to terms for each operand that is `active`.
-std::vector<std::vector<Value>> scan_derivative(Value scan, const std::vector<std::optional<Value>>& cotangents,
-                                                const Marks& active);
+std::vector<Received> scan_derivative(Value scan, const std::vector<std::optional<Value>>& cotangents,
+                                      const Marks& active);
 
 }  // namespace nnc::op

@@ -117,8 +117,8 @@ std::vector<Feed> stack_residuals(Value node, const Graph& joint, const std::set
 
 }  // namespace
 
-std::vector<std::vector<Value>> scan_derivative(Value node, const std::vector<std::optional<Value>>& cotangents,
-                                                const Marks& active) {
+std::vector<Received> scan_derivative(Value node, const std::vector<std::optional<Value>>& cotangents,
+                                      const Marks& active) {
   const Scan& forward = *node.as<Scan>();
   const Graph& body = *forward.body;
   const int invariants = forward.carries + forward.sequences;
@@ -145,16 +145,19 @@ std::vector<std::vector<Value>> scan_derivative(Value node, const std::vector<st
   }
   std::vector<Value> inputs;
   for (const int i : wanted) inputs.push_back(inside[body.inputs()[i]]);
-  const std::vector<std::vector<Value>> terms = pull_back(inside, seeds, inputs);
+  const std::vector<Received> pulled = pull_back(inside, seeds, inputs);
 
   // An invariant's terms are stacked apart, so that only sums stand between each product and its total.
   std::vector<ValueId> outputs;
   std::vector<int> receivers;
+  std::vector<Received> received(active.size());
   for (int k = 0; k < wanted.size(); ++k) {
+    const auto& [terms, guarded] = pulled[k];
+    received[wanted[k]].guarded = guarded && k >= carries;
     if (wanted[k] >= invariants) {
-      for (const Value term : terms[k]) outputs.push_back(term.id);
-    } else if (k < carries || !terms[k].empty()) {
-      outputs.push_back(terms[k].empty() ? inputs[k].filled(0).id : total(terms[k])->id);
+      for (const Value term : terms) outputs.push_back(term.id);
+    } else if (k < carries || !terms.empty()) {
+      outputs.push_back(terms.empty() ? inputs[k].filled(0).id : total(terms)->id);
     }
     receivers.resize(outputs.size(), wanted[k]);
   }
@@ -173,10 +176,9 @@ std::vector<std::vector<Value>> scan_derivative(Value node, const std::vector<st
   const Scan backward{cut(joint, arguments, outputs), carries, sequences, forward.length, !forward.reverse};
   const std::vector<Value> results = scan(*node.builder, backward, operands);
 
-  std::vector<std::vector<Value>> received(active.size());
   for (size_t k = 0; k < results.size(); ++k) {
     const int i = receivers[k];
-    if (active[i]) received[i].push_back(i >= invariants ? sum(results[k], {0}) : results[k]);
+    if (active[i]) received[i].terms.push_back(i >= invariants ? sum(results[k], {0}) : results[k]);
   }
   return received;
 }
