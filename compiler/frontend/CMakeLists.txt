@@ -1,0 +1,11 @@
+nnc_library(nnc_frontend FOLDERS builtins PUBLIC nnc_ir)
+
+# Each file may use those before it.
+set(PRELUDE "")
+foreach(name primitives math activations losses layers convolution recurrent optimizers)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude/${name}.nn)
+  file(READ prelude/${name}.nn text)
+  string(APPEND PRELUDE "{\"prelude/${name}.nn\", R\"nn(${text})nn\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT prelude.inc CONTENT "@PRELUDE@" @ONLY)
+target_include_directories(nnc_frontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,56 @@
+// Compile-time questions about values, and the lists that generic code needs.
+#include "compiler/frontend/builtins/builtins.h"
+
+namespace nnc::frontend {
+namespace {
+
+Object length(Context& context, const Arguments& a) {
+  if (const auto* sequence = a[0].as<Sequence>()) return static_cast<int64_t>(sequence->items().size());
+  const Value x = to_array(context, a[0]).value;
+  if (x.rank() == 0) fail("{} is a scalar, which has no length", describe(a[0]));
+  return x.shape()[0];
+}
+
+Object range(Context&, const Arguments& a) {
+  Shape values;
+  for (int64_t i = to_integer(a[0], "the start"); i < to_integer(a[1], "the end"); ++i) values.push_back(i);
+  return list_of(values);
+}
+
+Object ones(Context&, const Arguments& a) {
+  return list_of(Shape(std::max<int64_t>(to_integer(a[0], "a count"), 0), 1));
+}
+
+Object as_class(Context& context, const Arguments& a) {
+  return Array{to_value(context, a[0], DType::Int), to_size(a[1], "the number of classes")};
+}
+
+Object made_by(Context& context, const Arguments& a) {
+  Value x = to_array(context, a[0]).value;
+  for (; x.as<op::Reshape>() != nullptr || x.as<op::Slice>() != nullptr || x.as<op::Transpose>() != nullptr;
+       context.spend(1)) {
+    x = x.operand(0);
+  }
+  const auto found = context.makers.find(x.id);
+  return found == context.makers.end() ? "" : found->second;
+}
+
+Object lbfgs(Context&, const Arguments&) {
+  static const Rule rule;
+  return &rule;
+}
+
+}  // namespace
+
+Builtins reflection_builtins() {
+  return {{"len", length},
+          {"kind", [](Context&, const Arguments& a) -> Object { return kind_of(a[0]); }},
+          {"is_constant", [](Context&, const Arguments& a) -> Object { return is_constant(a[0]); }},
+          {"lbfgs", lbfgs},
+          {"_range", range},
+          {"_ones", ones},
+          {"_as_class", as_class},
+          {"_made_by", made_by}};
+}
+
+}  // namespace nnc::frontend

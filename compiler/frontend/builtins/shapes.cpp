@@ -1,0 +1,154 @@
+// Functions that rearrange a tensor's elements.
+#include "compiler/frontend/builtins/builtins.h"
+
+namespace nnc::frontend {
+namespace {
+
+/// The same elements in another arrangement.
+Array viewed(Array array, Value view) {
+  array.value = view;
+  return array;
+}
+
+int axis_of(const Object& axis, Value x) { return to_axis(to_integer(axis, "an axis"), x.rank()); }
+
+Object iota(Context& context, const Arguments& a) { return context.builder.add(op::Iota{to_size(a[0], "the length")}); }
+
+Object reshaped(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  const int64_t count = element_count(x.value.shape());
+  Shape shape = to_integers(a[1], "a size");
+  const auto free = std::ranges::find(shape, -1);
+  if (std::ranges::count(shape, -1) > 1) fail("only one size can be -1, but the shape is {}", describe(a[1]));
+  if (free != shape.end()) *free = 1;
+  check_shape(shape);
+  if (free != shape.end()) *free = count / element_count(shape);
+  if (element_count(shape) != count) {
+    fail("cannot reshape {} from {} to {}", describe(a[0]), to_string(x.value.shape()), describe(a[1]));
+  }
+  return viewed(x, reshape(x.value, shape));
+}
+
+Object squeezed(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  Shape shape = x.value.shape();
+  for (const int axis : to_axes(a[1], shape.size())) {
+    if (shape[axis] == 1) shape[axis] = 0;
+  }
+  std::erase(shape, 0);
+  return viewed(x, reshape(x.value, shape));
+}
+
+Object broadcasted(Context& context, const Arguments& a) {
+  const Shape shape = to_shape(a[1]);
+  const Array x = to_array(context, a[0]);
+  if (a[0].is_number()) return context.builder.constant(*x.value.splat(), {x.value.dtype(), shape});
+  return viewed(x, broadcast_to(x.value, shape));
+}
+
+Object transposed(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  std::vector<int> order = all_axes(x.value.rank());
+  std::swap(order[axis_of(a[1], x.value)], order[axis_of(a[2], x.value)]);
+  return viewed(x, transpose(x.value, order));
+}
+
+Object permuted(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  std::vector<int> order;
+  for (const int64_t axis : to_integers(a[1], "an axis")) order.push_back(to_axis(axis, x.value.rank()));
+  if (!std::ranges::is_permutation(order, all_axes(x.value.rank()))) {
+    fail("{} must name each axis of {} once", describe(a[1]), to_string(x.value.shape()));
+  }
+  return viewed(x, transpose(x.value, order));
+}
+
+Object flipped(Context& context, const Arguments& a) {
+  Array x = to_array(context, a[0]);
+  for (const int axis : to_axes(a[1], x.value.rank())) {
+    const int64_t size = x.value.shape()[axis];
+    x.value = slice(x.value, axis, size - 1, size, -1);
+  }
+  return x;
+}
+
+template <bool NewAxis>
+Object joined(Context& context, const Arguments& a) {
+  if (!a[0].is<Sequence>()) fail("expected a list of tensors, as in `[a, b]`, but got {}", describe(a[0]));
+  return join(context, a[0].as<Sequence>()->items(), to_integer(a[1], "the axis"), NewAxis);
+}
+
+Object split(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  const int axis = axis_of(a[2], x.value);
+  const int64_t length = x.value.shape()[axis];
+  std::vector<Object> parts;
+  int64_t start = 0;
+  const auto cut = [&](int64_t size) {
+    if (start + size <= length) parts.emplace_back(viewed(x, slice(x.value, axis, start, size)));
+    start += size;
+  };
+  if (const auto* sizes = a[1].as<Sequence>()) {
+    for (const Object& size : sizes->items()) cut(to_size(size, "a part's size"));
+    if (start != length) fail("the sizes {} add up to {}, but the axis has {}", describe(a[1]), start, length);
+  } else {
+    const int64_t size = to_size(a[1], "a part's size");
+    context.spend(length / size);
+    while (start < length) cut(std::min(size, length - start));
+  }
+  return tuple(std::move(parts));
+}
+
+Object padded(Context& context, const Arguments& a) {
+  Value x = to_array(context, a[0]).value;
+  const std::vector<int64_t> widths = to_integers(a[1], "a width");
+  if (widths.size() % 2 != 0 || widths.size() > 2 * x.shape().size()) {
+    fail("the widths are pairs (before, after) from the last axis back, but {} does not suit the shape {}",
+         describe(a[1]), to_string(x.shape()));
+  }
+  const auto extend = [&](Value inner) {
+    for (size_t i = 0; i < widths.size(); i += 2) {
+      const int axis = inner.rank() - 1 - static_cast<int>(i / 2);
+      const int64_t start = std::max<int64_t>(widths[i], 0);
+      const int64_t kept = inner.shape()[axis] + std::min<int64_t>(widths[i], 0) + std::min<int64_t>(widths[i + 1], 0);
+      const int64_t size = inner.shape()[axis] + widths[i] + widths[i + 1];
+      if (kept < 1) fail("the widths {} leave nothing of the shape {}", describe(a[1]), to_string(x.shape()));
+      inner = slice(inner, axis, start - widths[i], kept);
+      if (size != kept) inner = context.builder.add(op::Pad{axis, start, 1, size}, {inner});
+    }
+    return inner;
+  };
+  const Value result = extend(x);
+  if (result.id == x.id || to_number(a[2], "the padding's value") == 0) return result;
+  return apply(context, op::Elementwise::Select, {extend(convert(x, DType::Float).filled(1)) > 0, result, a[2]});
+}
+
+Object windows(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  const op::Windows cut{axis_of(a[1], x.value), to_size(a[2], "the window's size"), to_size(a[3], "the stride"),
+                        to_size(a[4], "the dilation")};
+  const int64_t reach = (cut.size - 1) * cut.dilation + 1;
+  if (reach > x.value.shape()[cut.axis]) {
+    fail("a window that spans {} does not fit an axis of {}", reach, x.value.shape()[cut.axis]);
+  }
+  return viewed(x, context.builder.add(cut, {x.value}));
+}
+
+}  // namespace
+
+Builtins shape_builtins() {
+  return {{"iota", iota},
+          {"reshape", reshaped},
+          {"squeeze", squeezed},
+          {"broadcast", broadcasted},
+          {"transpose", transposed},
+          {"permute", permuted},
+          {"flip", flipped},
+          {"concat", joined<false>},
+          {"stack", joined<true>},
+          {"split", split},
+          {"pad", padded},
+          {"windows", windows}};
+}
+
+}  // namespace nnc::frontend

@@ -1,0 +1,88 @@
+// What the interpreter and the builtins share: the model being built, and where in it they are.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "compiler/frontend/frontend.h"
+#include "compiler/frontend/object.h"
+
+namespace nnc::frontend {
+
+/// Gives a variable another value until the end of a block.
+template <class T>
+class Scoped {
+ public:
+  Scoped(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Scoped(const Scoped&) = delete;
+  Scoped& operator=(const Scoped&) = delete;
+  ~Scoped() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+/// What tells one random draw from another.
+struct Draws {
+  enum class Kind : uint8_t { PerExample, PerStep, Initial };
+
+  Kind kind = Kind::PerExample;
+  std::string owner;           // the declaration being evaluated
+  std::optional<Shape> shape;  // its declared shape
+  uint32_t count = 0;          // of its draws so far
+};
+
+/// A scan whose body is being evaluated.
+struct Loop {
+  std::optional<Value> iteration;  // made when a draw first needs it
+};
+
+/// A model is evaluated once for training, and again for inference if that could differ. The passes build one graph,
+/// and share its inputs.
+class Context {
+ public:
+  Context() = default;
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  Graph graph;
+  Builder builder{graph};
+  std::vector<Variable> variables;
+  std::vector<Statistic> statistics;
+
+  Mode mode = Mode::Training;
+  bool mode_matters = false;
+  Draws draws;
+  std::vector<Loop> loops;
+  std::unordered_map<ValueId, std::string_view> makers;  // the prelude function that returned a value
+  std::function<Object(const Object& callee, std::vector<Object> arguments)> call;
+
+  /// The input of this name, added on first use.
+  Value input(const std::string& name, op::Role role, const Type& type);
+  Value counter(const std::string& name) { return input(name, op::Role::Counter, {DType::Int}); }
+  Value placeholder(const Type& type);
+  Value variable(const std::string& name, Variable::Kind kind, Value initial);
+
+  /// Whether a value uses no input.
+  bool is_fixed(Value value);
+
+  /// The inputs that a value uses.
+  std::vector<const op::Input*> inputs_of(Value value);
+
+  /// Counts work, and throws `Error` once a program has done more than any that fits the graph's limit would.
+  void spend(size_t steps);
+  void spend_on_graph_pass() { spend(graph.size() / 8); }
+
+ private:
+  std::unordered_map<std::string, ValueId> inputs_;
+  std::vector<bool> fixed_;
+  size_t steps_ = 0;
+};
+
+}  // namespace nnc::frontend

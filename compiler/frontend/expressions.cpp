@@ -1,0 +1,163 @@
+// Evaluates expressions.
+#include "compiler/frontend/builtins/builtins.h"
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/suggest.h"
+
+namespace nnc::frontend {
+namespace {
+
+using E = Expression::Kind;
+
+/// Expressions within calls within expressions. This many fit the stack with room to spare.
+constexpr size_t max_depth = 3 * max_nesting;
+
+bool is_comparison(std::string_view symbol) { return symbol.find_first_of("<>=") != std::string_view::npos; }
+
+const Object& known(const Object& object) {
+  const auto* unknown = object.as<Unknown>();
+  if (unknown != nullptr) throw Error(*unknown->error);
+  return object;
+}
+
+}  // namespace
+
+Object Interpreter::evaluate(const Expression& e, const Scope& scope) {
+  const Scoped deeper(depth_, depth_ + 1);
+  Object result = at(e.span, scope, [&] {
+    context_.spend(1);
+    if (depth_ > max_depth) fail("calls and expressions are nested too deeply here; there is no recursion");
+    return compute(e, scope);
+  });
+  if (!scope.in_prelude()) result.label = text_of(e.span);
+  return result;
+}
+
+Object Interpreter::compute(const Expression& e, const Scope& scope) {
+  switch (e.kind) {
+    case E::Integer: return e.integer;
+    case E::Float: return e.number;
+    case E::Bool: return e.text == "true";
+    case E::String: return e.text;
+    case E::Name: return look_up(e, scope);
+    case E::List:
+    case E::Tuple: return sequence(e, scope);
+    case E::Unary: return unary_operator(context_, e.text, evaluate(e.parts[0], scope));
+    case E::Chain: return chain(e, scope);
+    case E::Call: return call(e, scope);
+    case E::Member: return member(evaluate(e.parts[0], scope), e.text);
+    case E::Index: return subscripted(e, scope);
+    case E::If: {
+      const Object condition = evaluate(e.parts[0], scope);
+      if (condition.is<Array>()) {
+        fail("`if` chooses at compile time, but {} is computed at run time; use `where(condition, a, b)`",
+             describe(condition));
+      }
+      return evaluate(e.parts[to_bool(condition, "a condition") ? 1 : 2], scope);
+    }
+    default: throw std::logic_error("this syntax is only a part of an expression");
+  }
+}
+
+Object Interpreter::look_up(const Expression& e, const Scope& scope) {
+  if (const Binding* binding = scope.find(e.text)) {
+    const auto* name = binding->object.as<Ambient>();
+    return name != nullptr ? ambient(name->name) : known(binding->object);
+  }
+  for (const Statement& s : program_.files[0]) {
+    if (s.name.text != e.text || s.name.span.source != e.span.source || s.kind == Statement::Kind::Train) continue;
+    const bool within = s.name.span.begin < e.span.begin;
+    throw Error(fmt::format("`{}` is used {} its definition", e.text, within ? "within" : "before"), e.span,
+                {{s.name.span, within ? "it is defined here, and there is no recursion" : "it is defined here"}});
+  }
+  std::vector<std::string_view> names = scope.visible_names();
+  names.insert(names.end(), {"true", "false"});
+  fail("`{}` is not defined{}", e.text, did_you_mean(e.text, names));
+}
+
+Object Interpreter::ambient(std::string_view name) {
+  if (name == "none") return {};
+  if (name != "training") return context_.counter(std::string(name));
+  context_.mode_matters = true;
+  return context_.mode == Mode::Training;
+}
+
+Object Interpreter::sequence(const Expression& e, const Scope& scope) {
+  std::vector<Object> items;
+  for (const Expression& part : e.parts) {
+    if (part.kind != E::Spread) {
+      items.push_back(evaluate(part, scope));
+      continue;
+    }
+    const Object spread = evaluate(part.parts[0], scope);
+    if (!spread.is<Sequence>()) fail("expected a list or a tuple, but got {}", describe(spread));
+    const auto& more = spread.as<Sequence>()->items();
+    context_.spend(4 * more.size());
+    items.insert(items.end(), more.begin(), more.end());
+  }
+  return e.kind == E::List ? list(std::move(items)) : tuple(std::move(items));
+}
+
+Object Interpreter::chain(const Expression& e, const Scope& scope) {
+  Object result = evaluate(e.parts[0], scope);
+  Object previous = result;
+  for (size_t i = 1; i < e.parts.size(); i += 2) {
+    const std::string_view symbol = e.parts[i].text;
+    const bool logical = symbol == "and" || symbol == "or";
+    if (logical && result.is<bool>() && *result.as<bool>() == (symbol == "or")) break;
+
+    Object operand = evaluate(e.parts[i + 1], scope);
+    const Span so_far = i + 2 == e.parts.size() ? e.span : Span{e.span.source, e.span.begin, e.parts[i + 1].span.end};
+    result = at(so_far, scope, [&] {
+      if (i == 1 || !is_comparison(symbol)) return binary_operator(context_, symbol, result, operand);
+      return binary_operator(context_, "and", result, binary_operator(context_, symbol, previous, operand));
+    });
+    if (!scope.in_prelude()) result.label = text_of(so_far);
+    previous = std::move(operand);
+  }
+  return result;
+}
+
+Object Interpreter::member(const Object& owner, std::string_view name) {
+  if (const auto* layer = owner.as<const Instance*>()) {
+    const Scope& members = *(*layer)->members;
+    for (const Scope* scope : {&members, members.parent()}) {
+      if (const Binding* binding = scope->find_here(name)) return known(binding->object);
+    }
+    std::vector<std::string_view> names;
+    for (const Binding& binding : members.bindings()) names.push_back(binding.name->text);
+    fail("{} has no `{}`{}", describe(owner), name, did_you_mean(name, names));
+  }
+  const Array array = to_array(context_, owner);
+  const Shape& shape = array.value.shape();
+  if (name == "shape") return list_of(shape);
+  if (name == "ndim") return static_cast<int64_t>(shape.size());
+  if (name == "size") return element_count(shape);
+  if (name == "classes") return array.classes;
+  if (name == "T" || prelude_->find(name) != nullptr) {
+    fail("a tensor has no `.{}`; write `{}(x)`", name, name == "T" ? "transpose" : name);
+  }
+  fail("a tensor has no `.{}`, only `.shape`, `.ndim`, `.size` and `.classes`", name);
+}
+
+Object Interpreter::subscripted(const Expression& e, const Scope& scope) {
+  const Object indexed = evaluate(e.parts[0], scope);
+  const auto bound = [&](const Expression& part) -> std::optional<int64_t> {
+    if (part.kind == E::Omitted) return std::nullopt;
+    return to_integer(evaluate(part, scope), "a range's bound");
+  };
+  std::vector<Subscript> subscripts;
+  for (size_t i = 1; i < e.parts.size(); ++i) {
+    const Expression& part = e.parts[i];
+    if (part.kind == E::Range) {
+      subscripts.push_back(
+          {Subscript::Kind::Range, {}, bound(part.parts[0]), bound(part.parts[1]), bound(part.parts[2])});
+    } else if (part.kind == E::Ellipsis) {
+      subscripts.push_back({Subscript::Kind::Ellipsis});
+    } else {
+      subscripts.push_back({Subscript::Kind::Index, evaluate(part, scope)});
+    }
+  }
+  return index(context_, indexed, subscripts);
+}
+
+}  // namespace nnc::frontend

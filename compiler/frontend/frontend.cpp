@@ -1,0 +1,36 @@
+#include "compiler/frontend/frontend.h"
+
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/prune.h"
+
+namespace nnc::frontend {
+
+std::vector<Declaration> declarations(const std::shared_ptr<const Source>& source, const Settings& settings) {
+  Program program = load_program(source, settings);
+  Context context;
+  return Interpreter(program, context).declarations();
+}
+
+Model elaborate(const std::shared_ptr<const Source>& source, const Settings& settings, Mode mode) {
+  Program program = load_program(source, settings);
+  Context context;
+  Model training = Interpreter(program, context).run();
+  context.mode = Mode::Inference;
+  Model inference = context.mode_matters ? Interpreter(program, context).run() : training;
+
+  // A stage's options and updates are those of training, in either mode.
+  for (size_t i = 0; i < training.stages.size(); ++i) {
+    Stage stage = training.stages[i];
+    stage.loss = inference.stages[i].loss;
+    stage.metrics = inference.stages[i].metrics;
+    inference.stages[i] = std::move(stage);
+  }
+  for (Model* model : {&training, &inference}) {
+    model->variables = context.variables;
+    model->statistics = context.statistics;
+  }
+  return mode == Mode::Training ? pruned(context.graph, std::move(training), inference)
+                                : pruned(context.graph, std::move(inference), training);
+}
+
+}  // namespace nnc::frontend

@@ -1,0 +1,141 @@
+// Runs a model file at compile time. Functions and layers unfold, and what is left is the graph.
+//
+// The comments among its members say which file defines each.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/frontend/context.h"
+#include "compiler/frontend/program.h"
+#include "compiler/frontend/scope.h"
+
+namespace nnc::frontend {
+
+/// One pass over a program.
+class Interpreter {
+ public:
+  Interpreter(Program& program, Context& context);
+
+  /// The model, less what the context holds. For inference, a stage has only its loss and metrics.
+  Model run();
+
+  /// Runs as far as the last field, putting off each fault until a field's type needs the faulty value.
+  std::vector<Declaration> declarations();
+
+ private:
+  struct Argument {
+    std::string_view name;  // empty if it is given by position
+    Object value;
+  };
+
+  /// The layer that a `layer` statement is about to create.
+  struct NewLayer {
+    Instance instance;
+    size_t depth = 0;  // of calls
+  };
+
+  /// A `next` statement that has run.
+  struct Next {
+    Update update;
+    std::vector<ValueId> results;  // of its function, if it is in one: it counts only where they are used
+  };
+
+  /// The parameter that an optimizer is being applied to.
+  struct Updating {
+    std::string prefix;  // of its state's names
+    Value parameter;
+    std::vector<Variable> state;
+    std::multiset<std::string_view> names;
+  };
+
+  // expressions.cpp
+  Object evaluate(const Expression& e, const Scope& scope);
+  Object compute(const Expression& e, const Scope& scope);
+  Object look_up(const Expression& e, const Scope& scope);
+  Object ambient(std::string_view name);
+  Object sequence(const Expression& e, const Scope& scope);
+  Object chain(const Expression& e, const Scope& scope);
+  Object member(const Object& owner, std::string_view name);
+  Object subscripted(const Expression& e, const Scope& scope);
+
+  /// Runs `action` with the nodes that it adds, and its faults, attributed to a place in the user's file.
+  template <class Action>
+  auto at(const Span& span, const Scope& scope, Action action) {
+    if (scope.in_prelude()) return action();
+    const Scoped here(context_.builder.origin.span, span);
+    try {
+      return action();
+    } catch (Error& error) {
+      if (!error.span.source) error.span = span;
+      throw;
+    }
+  }
+
+  // calls.cpp
+  Object call(const Expression& e, const Scope& scope);
+  Object call(const Object& callee, std::vector<Argument> arguments);
+  Object call_layer(const Instance& layer, std::vector<Argument> arguments);
+  Object call_function(const Closure& function, std::vector<Object> values);
+  Object instantiate(const Closure& module, std::vector<Object> values);
+  Object apply_rule(const Rule& rule, std::vector<Argument> arguments);
+  std::vector<Object> match(const Closure& callee, std::vector<Argument> arguments, size_t skipped = 0);
+  std::shared_ptr<Scope> argument_scope(const Closure& callee, std::vector<Object> values);
+  void explain(Error& error, const Object& callee, const Span& call) const;
+  const Scope* keep(const Scope& scope);
+
+  // statements.cpp
+  Object execute(const std::vector<Statement>& block, Scope& scope);
+  void execute(const Statement& s, Scope& scope);
+  void perform(const Statement& s, Scope& scope);
+  std::shared_ptr<Scope> file_scope();
+  void define_const(const Statement& s, Scope& scope);
+  Object setting(const Statement& s, const std::string& text, const Scope& scope);
+  void define_value(const Statement& s, Scope& scope);
+  void define_layer(const Statement& s, Scope& scope);
+  void check_assertion(const Statement& s, const Scope& scope);
+  void import_file(const Statement& s, Scope& scope);
+
+  // variables.cpp
+  Declaration declaration(const Statement& s, const Scope& scope);
+  Type declared_type(const TypeSyntax& syntax, const Scope& scope);
+  void define_field(const Statement& s, Scope& scope);
+  void define_variable(const Statement& s, Scope& scope);
+  void record_next(const Statement& s, const Scope& scope);
+
+  // stages.cpp
+  void define_stage(const Statement& s, const Scope& outer);
+  void check_reported(const Stage& stage);
+  void check_dependence(ValueId value, const std::string& what, bool is_output);
+  void set_option(const Statement& s, const Object& value, Stage& stage, std::set<ValueId>& frozen);
+  void freeze(const Object& what, std::set<ValueId>& frozen);
+  std::vector<Variable> trainable(const Stage& stage, const std::set<ValueId>& frozen);
+  void optimize(Stage& stage, const Rule& rule, const std::vector<Variable>& parameters);
+  void update_state(Stage& stage, const std::set<ValueId>& frozen);
+
+  Program& program_;
+  Context& context_;
+  Model model_;
+
+  std::shared_ptr<Scope> prelude_;
+  std::set<std::shared_ptr<const Scope>> kept_;  // scopes that closures and layers point to
+  std::deque<Instance> instances_;
+  std::deque<Rule> rules_;
+  std::map<const File*, const Scope*> imported_;
+
+  size_t depth_ = 0;  // of evaluation
+  size_t calls_ = 0;
+  bool at_file_level_ = true;
+  std::string path_;  // of the layer under construction, with its dot
+  std::optional<NewLayer> new_layer_;
+  std::optional<Updating> updating_;
+  std::set<ValueId> states_;
+  std::vector<Next> nexts_;
+};
+
+}  // namespace nnc::frontend

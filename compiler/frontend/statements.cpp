@@ -1,0 +1,227 @@
+// Runs files, and the statements that name things.
+#include <span>
+
+#include "compiler/frontend/builtins/builtins.h"
+#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/prelude.h"
+
+namespace nnc::frontend {
+namespace {
+
+using S = Statement::Kind;
+
+bool is_field(const Statement& s) { return s.kind == S::Input || s.kind == S::Target; }
+
+bool is_importable(const Statement& s) {
+  return s.kind == S::Const || s.kind == S::Function || s.kind == S::Module || s.kind == S::Optimizer ||
+         s.kind == S::Import;
+}
+
+Unknown left_open(const Name& name) {
+  const auto message =
+      fmt::format("`{0}` is left open; give it with `--set {0}=N`, or with weights or data", name.text);
+  return {std::make_shared<const Error>(message, name.span), name.text};
+}
+
+bool is_fixed(Context& context, const Object& object) {
+  context.spend(1);
+  if (const auto* array = object.as<Array>()) return context.is_fixed(array->value);
+  const auto* sequence = object.as<Sequence>();
+  return sequence == nullptr || std::ranges::all_of(sequence->items(), [&](auto& x) { return is_fixed(context, x); });
+}
+
+/// A name outlives edits elsewhere in the file. `_` may be repeated, so it goes by its place.
+std::string owner_of_draws(const Statement& s) {
+  return s.name.text == "_" ? std::to_string(s.name.span.begin) : std::string(s.name.text.substr(0, max_nesting));
+}
+
+Expression parse_text(std::string path, std::string_view text) {
+  return parse_expression(std::make_shared<const Source>(Source{std::move(path), std::string(text)}));
+}
+
+}  // namespace
+
+Interpreter::Interpreter(Program& program, Context& context)
+    : program_(program), context_(context), prelude_(std::make_shared<Scope>(nullptr, 0, true)) {
+  context_.call = [this](const Object& callee, std::vector<Object> values) {
+    std::vector<Argument> arguments;
+    for (Object& value : values) arguments.push_back({"", std::move(value)});
+    return call(callee, std::move(arguments));
+  };
+  const Scoped inside(at_file_level_, false);
+  execute(prelude(), *prelude_);
+}
+
+std::shared_ptr<Scope> Interpreter::file_scope() {
+  auto scope = std::make_shared<Scope>(prelude_.get(), prelude_->size(), false);
+  keep(*scope);
+  return scope;
+}
+
+Model Interpreter::run() {
+  const auto scope = file_scope();
+  execute(program_.files[0], *scope);
+  return std::move(model_);
+}
+
+std::vector<Declaration> Interpreter::declarations() {
+  const auto scope = file_scope();
+  std::vector<Declaration> fields;
+  const auto count = std::ranges::count_if(program_.files[0], is_field);
+  for (const Statement* s = program_.files[0].data(); fields.size() < count; ++s) {
+    if (is_field(*s)) fields.push_back(declaration(*s, *scope));
+    try {
+      if (s->kind != S::Train) execute(*s, *scope);
+    } catch (const Error& error) {
+      if (s->kind == S::Import) throw;
+      context_.spend(max_nodes / 1000);
+      context_.loops.clear();
+      for (const Name& name : s->pattern.empty() ? std::span(&s->name, 1) : s->pattern) {
+        if (s->kind != S::Assert) scope->define(name, Unknown{std::make_shared<const Error>(error)});
+      }
+    }
+  }
+  return fields;
+}
+
+Object Interpreter::execute(const std::vector<Statement>& block, Scope& scope) {
+  for (const Statement& s : block) {
+    if (s.kind == S::Return) return evaluate(*s.value, scope);
+    execute(s, scope);
+  }
+  return {};
+}
+
+void Interpreter::execute(const Statement& s, Scope& scope) {
+  std::optional<Scoped<Draws>> draws;
+  if (at_file_level_) draws.emplace(context_.draws, Draws{.owner = owner_of_draws(s)});
+  at(s.name.span, scope, [&] { perform(s, scope); });
+}
+
+void Interpreter::perform(const Statement& s, Scope& scope) {
+  context_.spend(1);
+  switch (s.kind) {
+    case S::Const: return define_const(s, scope);
+    case S::Input:
+    case S::Target: return define_field(s, scope);
+    case S::Param:
+    case S::State: return define_variable(s, scope);
+    case S::Layer: return define_layer(s, scope);
+    case S::Let:
+    case S::Output: return define_value(s, scope);
+    case S::Function:
+    case S::Module:
+    case S::Optimizer: return scope.define(s.name, Closure{&s, keep(scope), scope.size()});
+    case S::Next: return record_next(s, scope);
+    case S::Train: return define_stage(s, scope);
+    case S::Import: return import_file(s, scope);
+    case S::Assert: return check_assertion(s, scope);
+    case S::Return:
+    case S::Metric:
+    case S::Option: throw std::logic_error("its block runs this statement");
+  }
+}
+
+void Interpreter::define_const(const Statement& s, Scope& scope) {
+  if (scope.in_prelude() && s.value->text == "primitive") return scope.define(s.name, Ambient{s.name.text});
+  const auto given = at_file_level_ ? program_.settings.find(std::string(s.name.text)) : program_.settings.end();
+  const bool is_set = given != program_.settings.end();
+  if (!is_set && !s.value) return scope.define(s.name, left_open(s.name));
+
+  Object value = is_set ? setting(s, given->second, scope) : evaluate(*s.value, scope);
+  if (!is_fixed(context_, value)) {
+    fail("`{}` depends on data, parameters or a random draw, so it cannot be a `const`; use `let`", s.name.text);
+  }
+  scope.define(s.name, std::move(value));
+}
+
+Object Interpreter::setting(const Statement& s, const std::string& text, const Scope& scope) {
+  // A shell has usually taken the quotes off a string.
+  const bool is_string = s.value && s.value->kind == Expression::Kind::String;
+  if (is_string && !text.starts_with('"') && !text.starts_with('\'')) return std::string_view(text);
+  try {
+    return evaluate(program_.parsed_settings.emplace_back(parse_text("--set", text)), scope);
+  } catch (const Error& error) {
+    fail("cannot set `{}` to `{}`: {}", s.name.text, text, error.what());
+  }
+}
+
+void Interpreter::define_value(const Statement& s, Scope& scope) {
+  std::optional<Scoped<std::string>> named;
+  if (!scope.in_prelude()) named.emplace(context_.builder.origin.name, std::string(s.name.text.substr(0, max_nesting)));
+  const Object value = evaluate(*s.value, scope);
+  const auto define = [&](const Name& name, const Object& part) {
+    scope.define(name, part);
+    if (s.kind != S::Output || name.text == "_") return;
+    const Array array = to_array(context_, part);
+    model_.outputs.push_back({std::string(name.text), array.value.id, array.classes});
+    check_dependence(array.value.id, fmt::format("`{}`", name.text), true);
+  };
+  if (s.pattern.empty()) return define(s.name, value);
+
+  const auto* sequence = value.as<Sequence>();
+  if (sequence == nullptr) fail("{} is not a tuple, so it cannot be taken apart", describe(value));
+  if (sequence->items().size() != s.pattern.size()) {
+    fail("there are {} names, but {} has {} parts", s.pattern.size(), describe(value), sequence->items().size());
+  }
+  context_.spend(s.pattern.size());
+  for (size_t i = 0; i < s.pattern.size(); ++i) define(s.pattern[i], sequence->items()[i]);
+}
+
+void Interpreter::define_layer(const Statement& s, Scope& scope) {
+  scope.check_unused(s.name);
+  if (s.name.text == "_") fail("a layer needs a name to be saved under");
+  const auto create = [&](const std::string& name) {
+    const Scoped pending(new_layer_, NewLayer{{name, "", context_.builder.origin.span}, calls_});
+    Object layer = evaluate(*s.value, scope);
+    if (!layer.is<const Instance*>()) {
+      fail("a `layer` is made by calling a module, as in `Linear(3, 5)`, but {} is of kind {}", describe(layer),
+           kind_of(layer));
+    }
+    return layer;
+  };
+  const std::string name = path_ + std::string(s.name.text);
+  if (!s.detail) return scope.define(s.name, create(name));
+
+  const int64_t count = to_integer(evaluate(*s.detail, scope), "the number of layers");
+  if (count < 0 || count > max_nodes) fail("the number of layers must be from 0 to {}, not {}", max_nodes, count);
+  context_.spend(8 * count);
+  std::vector<Object> layers;
+  for (int64_t i = 0; i < count; ++i) layers.push_back(create(fmt::format("{}.{}", name, i)));
+  scope.define(s.name, list(std::move(layers)));
+}
+
+void Interpreter::check_assertion(const Statement& s, const Scope& scope) {
+  if (to_bool(evaluate(*s.value, scope), "an assertion")) return;
+  if (!s.detail) fail("`{}` does not hold", text_of(s.value->span));
+
+  // Expressions in braces are replaced by their values.
+  std::string message;
+  std::string_view rest = s.detail->text;
+  for (size_t open, close; (close = rest.find('}', open = rest.find('{'))) != std::string_view::npos;) {
+    const Expression part = parse_text("the message", rest.substr(open + 1, close - open - 1));
+    Scope unlabelled(&scope, scope.size(), true);
+    message += rest.substr(0, open);
+    message += describe(evaluate(part, unlabelled));
+    rest.remove_prefix(close + 1);
+  }
+  throw Error(message + std::string(rest));
+}
+
+void Interpreter::import_file(const Statement& s, Scope& scope) {
+  const File* file = program_.imports.at(&s);
+  if (!imported_.contains(file)) {
+    const auto own = file_scope();
+    for (const Statement& statement : *file) {
+      if (is_importable(statement)) execute(statement, *own);
+    }
+    imported_[file] = own.get();
+  }
+  context_.spend(imported_[file]->size());
+  for (const auto& [name, object] : imported_[file]->bindings()) {
+    const Binding* known = scope.find_here(name->text);
+    if (known == nullptr || known->name != name) scope.define(*name, object);
+  }
+}
+
+}  // namespace nnc::frontend
