@@ -63,6 +63,7 @@ Rewritten power(Value x, double exponent) {
 }
 
 /// The rules of a commutative primitive, for one order of its operands.
+/// Negations drift towards their users, until a subtraction or a constant absorbs them.
 Rewritten commuted(op::Elementwise kind, Value a, Value b) {
   const std::optional<double> number = b.splat();
   if (kind == Add && number == 0) return a;
@@ -70,6 +71,7 @@ Rewritten commuted(op::Elementwise kind, Value a, Value b) {
   if (kind == Mul && number == 1) return a;
   if (kind == Mul && number == -1) return -a;
   if (kind == Mul && a.is(Neg) && (number || b.is(Neg))) return a.operand(0) * -b;
+  if (kind == Mul && a.is(Neg) && a.node().per_example >= b.node().per_example) return -(a.operand(0) * b);
   if (kind == And && number) return *number != 0 ? a : b;
   if (kind == Or && number) return *number != 0 ? b : a;
   return {};
@@ -103,7 +105,8 @@ Rewritten algebra(Value y, op::Elementwise kind) {
     case Sub:
       if (number == 0) return a;
       if (a.splat() == 0) return -b;
-      return b.is(Neg) ? a + b.operand(0) : Rewritten{};
+      if (b.is(Neg)) return a + b.operand(0);
+      return a.is(Neg) && !b.splat() ? -(a.operand(0) + b) : Rewritten{};
     case Div: return number && has_exact_inverse(*number) ? a * (1 / *number) : Rewritten{};
     case Pow: return number ? power(a, *number) : Rewritten{};
     case Scale:
@@ -136,6 +139,18 @@ Rewritten before_broadcast(Value y) {
   return broadcast(y.builder->add(y.node().op, smaller), y.shape(), axes);
 }
 
+/// Reshapes drift towards their users too, where they often cancel.
+Rewritten before_reshape(Value y) {
+  std::vector<Value> operands = y.operands();
+  const auto view = std::ranges::find_if(operands, [](Value x) { return x.as<op::Reshape>() != nullptr; });
+  if (view == operands.end()) return {};
+  const Shape& shape = view->operand(0).shape();
+  const auto follows = [&](Value x) { return x.splat() || (x.as<op::Reshape>() && x.operand(0).shape() == shape); };
+  if (!std::ranges::all_of(operands, follows)) return {};
+  for (Value& x : operands) x = reshape(x, shape);
+  return reshape(y.builder->add(y.node().op, operands), y.shape());
+}
+
 }  // namespace
 
 Rewritten fold_constants(Value y) {
@@ -153,7 +168,8 @@ Rewritten rewrite_elementwise(Value y) {
   const auto* kind = y.as<op::Elementwise>();
   if (kind == nullptr) return {};
   if (const Rewritten result = algebra(y, *kind)) return result;
-  return before_broadcast(y);
+  if (const Rewritten result = before_broadcast(y)) return result;
+  return before_reshape(y);
 }
 
 }  // namespace nnc::transforms

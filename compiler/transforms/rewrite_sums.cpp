@@ -100,9 +100,12 @@ Rewritten rewrite(Value y, const op::Reduce& outer, Value x, const Uses& uses) {
     return reduce_through(y, outer, x.operand(0), places(all_axes(x.rank()), view->order));
   }
   if (x.as<op::Reshape>() && y.rank() == 0) return reduce(outer.kind, x.operand(0), all_axes(x.operand(0).rank()));
-  if (x.as<op::BatchSum>() && outer.kind == op::Reduction::Sum && uses.once(x))
-    return batch_sum(sum(x.operand(0), outer.axes));
-  return {};
+  if (outer.kind != op::Reduction::Sum) return {};
+  if (x.is(op::Elementwise::Neg)) return -sum(x.operand(0), outer.axes);
+
+  const Value source = x.as<op::Reshape>() ? x.operand(0) : x;
+  if (!source.as<op::BatchSum>() || !uses.once(x) || !uses.once(source)) return {};
+  return batch_sum(sum(reshape(source.operand(0), x.shape()), outer.axes));
 }
 
 }  // namespace
@@ -112,8 +115,9 @@ Rewritten rewrite_sum(Value y, const Uses& uses) {
   if (const auto* reduction = y.as<op::Reduce>()) return rewrite(y, *reduction, y.operand(0), uses);
   if (!y.as<op::BatchSum>()) return {};
   const Value x = y.operand(0);
-  if (!x.as<op::Transpose>() && !x.as<op::Reshape>() && !x.as<op::Broadcast>()) return {};
-  return y.builder->add(x.node().op, {batch_sum(x.operand(0))});
+  const bool commutes =
+      x.as<op::Transpose>() || x.as<op::Reshape>() || x.as<op::Broadcast>() || x.is(op::Elementwise::Neg);
+  return commutes ? y.builder->add(x.node().op, {batch_sum(x.operand(0))}) : Rewritten{};
 }
 
 Rewritten multiply_out(Value y) {

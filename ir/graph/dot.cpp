@@ -49,9 +49,16 @@ bool is_view(const Node& node) {
       node);
 }
 
+std::string_view caption(const Op& op) {
+  constexpr std::array<std::string_view, 3> reductions{"sum", "largest", "smallest"};
+  const auto* reduce = std::get_if<op::Reduce>(&op);
+  return reduce != nullptr ? reductions[static_cast<size_t>(reduce->kind)] : name_of(op);
+}
+
 /// One node of the drawing: a product or a sum, or a run of element-wise primitives with one way out.
 struct Box {
   const Node* last = nullptr;
+  std::string name;
   std::vector<std::string_view> primitives;
   std::vector<std::string> updates;
 };
@@ -141,6 +148,7 @@ class Drawing {
   Boxes add(const Graph& graph, Cluster* loop, const Boxes& inputs, size_t loop_box) {
     const std::string loop_layer = loop != nullptr ? boxes_[loop_box].last->origin.layer : "";
     const std::vector<size_t> leader = leaders(graph);
+    const std::vector<std::string> names = shown_names(graph);
     Boxes boxes(graph.size());
     Boxes by_leader(graph.size());
     std::map<ValueId, Boxes> results;
@@ -163,7 +171,8 @@ class Drawing {
         const Node& last = graph[id_at(leader[i])];
         if (!by_leader[leader[i]]) by_leader[leader[i]] = add_box(last, cluster_of(last, loop, loop_layer));
         boxes[i] = by_leader[leader[i]];
-        boxes_[*boxes[i]].primitives.push_back(name_of(node.op));
+        boxes_[*boxes[i]].name = names[leader[i]];
+        boxes_[*boxes[i]].primitives.push_back(caption(node.op));
         for (const auto& operand : operands) connect(operand, boxes[i]);
       }
     }
@@ -216,8 +225,8 @@ class Drawing {
       lines = {input->name};
       look = input->role == op::Role::Variable ? "style=filled, fillcolor=\"#edf0f3\", color=gray50"
                                                : "shape=ellipse, fillcolor=\"#fff8c5\"";
-    } else if (!node.origin.name.empty() && node.origin.part != Part::Update && !is<op::Scan>(node)) {
-      lines.insert(lines.begin(), node.origin.name + " =");
+    } else if (!box.name.empty() && node.origin.part != Part::Update) {
+      lines.insert(lines.begin(), box.name + " =");
     }
     lines.push_back(is<op::Scan>(node) ? "carries" : to_string(node.type));
     lines.insert(lines.end(), box.updates.begin(), box.updates.end());

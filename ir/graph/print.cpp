@@ -77,14 +77,14 @@ class Printer {
 
   void print(const Graph& graph, const std::string& indent) {
     const Marks hidden = only_literals(graph);
-    std::vector<std::string> labels(graph.size());
+    std::vector<std::string> labels = shown_names(graph);
     for (size_t i = 0; i < graph.size(); ++i) {
       if (hidden[i]) continue;
       const Node& node = graph[id_at(i)];
       if (node.origin.part != part_)
         text += fmt::format("{}{}:\n", indent, part_names[static_cast<size_t>(node.origin.part)]);
       part_ = node.origin.part;
-      labels[i] = label(node);
+      labels[i] = label(labels[i]);
 
       std::vector<std::string> operands;
       for (size_t k = 0; k < node.operands.size(); ++k) {
@@ -115,13 +115,13 @@ class Printer {
     text += '\n';
   }
 
-  std::string label(const Node& node) {
-    std::string name = node.origin.name;
-    if (const auto* input = std::get_if<op::Input>(&node.op); input != nullptr && name.empty()) name = input->name;
+  std::string label(std::string name) {
+    const auto is_letter = [](char c) { return is_word_byte(c) && c >= 'A'; };
+    name.erase(name.begin(), std::ranges::find_if(name, is_letter));
     if (name.empty()) return fmt::format("%{}", numbered_++);
 
     std::ranges::replace_if(name, std::not_fn(is_word_byte), '_');
-    if (name[0] >= '0' && name[0] <= '9') name.insert(0, "_");
+
     std::string unique = name;
     while (!taken_.insert(unique).second) unique = fmt::format("{}.{}", name, ++repeats_[name]);
     return "%" + unique;
@@ -139,6 +139,22 @@ std::string attributes_text(Op op) {
   AttributePrinter printer;
   std::visit([&](auto& primitive) { op::describe(primitive, printer); }, op);
   return printer.text;
+}
+
+std::vector<std::string> shown_names(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes()) {
+    const auto* input = std::get_if<op::Input>(&node.op);
+    names.push_back(input != nullptr ? input->name : node.origin.name);
+    for (const ValueId id : node.operands) {
+      const bool continues =
+          graph[id].origin.name == node.origin.name && !std::holds_alternative<op::Input>(graph[id].op);
+      const bool only_tests = node.type.dtype == DType::Bool && graph[id].type.dtype != DType::Bool;
+      if (continues && !only_tests) names[index_of(id)].clear();
+      if (continues && only_tests) names.back().clear();
+    }
+  }
+  return names;
 }
 
 std::string to_text(const Graph& graph) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "ir/graph/graph.h"
 
@@ -18,6 +19,9 @@ constexpr bool is_word_byte(char c) {
 
 /// What follows a primitive's operands, such as ` axis=0 start=2 size=3`.
 std::string attributes_text(Op op);
+
+/// For each node, the name to show people, if any. Of the nodes that compute one `let`, only the last has its name.
+std::vector<std::string> shown_names(const Graph& graph);
 
 std::string to_text(const Graph& graph);
 

@@ -167,6 +167,10 @@ std::vector<Received> scan_derivative(Value node, const std::vector<std::optiona
   const int sequences = static_cast<int>(feeds.size()) - carries + forward.sequences;
   for (size_t i = forward.carries; i < active.size(); ++i) feeds.push_back({body.inputs()[i], node.operand(i)});
 
+  for (size_t i = 0; i < joint.size(); ++i) {
+    Origin& origin = joint.origin(id_at(i));
+    origin = {origin.span, origin.layer, "", Part::Backward};
+  }
   std::vector<ValueId> arguments;
   std::vector<Value> operands;
   for (const Feed& feed : feeds) {
