@@ -47,6 +47,7 @@ struct Request {
 struct FieldData {
   std::shared_ptr<const void> base;  // row 0
   DataLayout layout;
+  size_t size = 0;  // in bytes, from `base`
 };
 
 /// Examples, as row numbers over storage that sets may share.
@@ -62,10 +63,10 @@ struct Dataset {
   std::optional<Set> valid;        // its storage and layouts may differ from those of `main`
   bool valid_is_explicit = false;  // only then may anything be chosen by it
 
-  frontend::Settings sizes;                  // the open sizes that the data settled
-  std::vector<std::string> report;           // lines that tell the user what was understood
-  std::string schema;                        // JSON for the weights' metadata; the request's own if it had one
-  std::string fingerprint;                   // of the examples and their split, for `--resume`; only in training
+  frontend::Settings sizes;         // the open sizes that the data settled
+  std::vector<std::string> report;  // lines that tell the user what was understood
+  std::string schema;               // JSON for the weights' metadata; the request's own, with whatever it lacked
+  std::string fingerprint;          // of the examples and their split, for `--resume`; only in training
   std::vector<std::filesystem::path> files;  // all that were read, which no output may replace
 };
 

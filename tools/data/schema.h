@@ -1,0 +1,53 @@
+// What training learned about its data. It is saved with the weights, so that new rows are treated the same way.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/data/vocabulary.h"
+
+namespace nnc::data {
+
+/// How one column of a table becomes numbers.
+struct ColumnSchema {
+  enum class Kind : uint8_t {
+    Number,
+    Category,  // one-hot
+    Label,     // a class, by the field's labels
+    Truth,     // yes or no, among the columns of a `bool` field
+    Sentence,  // classes, by the field's vocabulary
+  };
+
+  std::string name;
+  Kind kind = Kind::Number;
+  double fill = 0;  // for a missing number
+  bool decimal_comma = false;
+  std::vector<std::string> categories;
+};
+
+struct FieldSchema {
+  bool is_target = false;
+  int64_t classes = 0;                // n for `class(n)`, 2 for `bool`
+  std::vector<ColumnSchema> columns;  // none unless it came from a table
+  bool windowed = false;              // an example spans several rows
+  std::vector<std::string> labels;    // by class; none if the classes are just their numbers
+  std::optional<Vocabulary> vocabulary;
+
+  /// What each class is called, by its label or its token.
+  [[nodiscard]] const std::vector<std::string>& class_names() const { return vocabulary ? vocabulary->tokens : labels; }
+};
+
+struct Schema {
+  std::map<std::string, FieldSchema> fields;
+  std::vector<std::string> columns;  // all of the training table's, to match by position when there is no header
+  bool header = false;
+};
+
+std::string encode_schema(const Schema& schema);
+
+/// Empty text is an empty schema. Throws `Error` if it is damaged.
+Schema decode_schema(const std::string& text);
+
+}  // namespace nnc::data

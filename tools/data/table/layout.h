@@ -1,0 +1,65 @@
+// Finds the table in a text file: its separator, its header, and where its rows begin and end.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/data/bytes.h"
+#include "tools/data/table/records.h"
+
+namespace nnc::data {
+
+/// Recognises the cells that stand for no value.
+class MissingCells {
+ public:
+  explicit MissingCells(const std::vector<std::string>& extra = {});
+
+  [[nodiscard]] bool has(std::string_view cell) const;
+  /// So that `--missing -999` covers `-999.0`.
+  [[nodiscard]] bool has(double number) const {
+    return std::find(numbers_.begin(), numbers_.end(), number) != numbers_.end();
+  }
+
+ private:
+  std::vector<std::string> texts_;
+  std::vector<double> numbers_;
+};
+
+/// What is known before the file is read.
+struct LayoutHints {
+  std::optional<Dialect> dialect;
+  std::optional<bool> header;
+  std::optional<bool> usual_header;  // as in training, to settle doubt
+  std::set<std::string> names;       // that a header may hold, folded
+  MissingCells missing;
+};
+
+struct TableFile {
+  Bytes text;
+  std::string name;
+  MissingCells missing;
+
+  Dialect dialect;
+  bool has_header = false;
+  std::vector<std::string> columns;  // distinct; `column 3` for one with no name
+  std::vector<bool> named;
+  std::vector<bool> numeric;  // mostly, in the first rows
+  Position first_row;
+  std::vector<int64_t> skipped_lines;  // above the rows, besides the header
+};
+
+/// Throws `Error` if there are no rows, or if it is in doubt whether the first is a header.
+TableFile open_table(const Bytes& text, const std::string& name, const LayoutHints& hints);
+
+/// Calls `visit` with each row, which has a cell for every column, until it returns false.
+/// Gives the lines of the notes and totals below the rows. Throws `Error` at a row of another length.
+std::vector<int64_t> for_each_row(const TableFile& file, const std::function<bool(const Record&)>& visit);
+
+/// "data.csv, line 5, column 2 (`age`)"
+std::string place(const TableFile& file, int64_t line, size_t column);
+
+}  // namespace nnc::data

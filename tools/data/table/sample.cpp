@@ -1,0 +1,108 @@
+#include "tools/data/table/sample.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "tools/data/number.h"
+#include "tools/data/text.h"
+
+namespace nnc::data {
+namespace {
+
+constexpr size_t most_records = 500;
+constexpr size_t enough_cells = 50'000;
+constexpr size_t fewest_records = 5;
+// A separator that gives fewer rows than this the same length is only punctuation.
+constexpr double least_consistency = 0.6;
+constexpr double title_weight = 0.1;  // a title says little against a separator
+
+struct Candidate {
+  Sample sample;
+  double consistency = 0;  // the share of rows with the usual width
+  double numeric = 0;      // the share of those rows' cells that are numbers
+
+  [[nodiscard]] bool splits() const { return sample.dialect.width > 1 && consistency >= least_consistency; }
+  [[nodiscard]] double score() const { return splits() ? consistency * (1 + numeric) : 0; }
+};
+
+Candidate try_dialect(std::string_view text, Dialect dialect) {
+  std::vector<Record> records;
+  RecordReader reader(text, dialect);
+  size_t cells = 0;
+  for (Record record; records.size() < most_records && (cells < enough_cells || records.size() < fewest_records) &&
+                      reader.next(record);) {
+    cells += record.cells.size();
+    records.push_back(std::exchange(record, {}));
+  }
+  // Titles and comments come first, so only the later rows vote.
+  const size_t first_voter = records.size() / 2;
+  std::map<size_t, size_t> votes;
+  for (size_t i = first_voter; i < records.size(); ++i) ++votes[records[i].cells.size()];
+  size_t most = 0;
+  for (size_t i = 0; i < records.size(); ++i) {
+    const size_t count = votes[records[i].cells.size()];
+    if (count > most) std::tie(most, dialect.width) = std::pair(count, records[i].cells.size());
+  }
+
+  double usual = 0;
+  double numbers = 0;
+  double counted = 0;
+  for (const Record& record : records) {
+    const bool is_usual = record.cells.size() == dialect.width;
+    const bool may_be_title = !is_usual && usual == 0 && !is_number(record.cells[0]);
+    counted += may_be_title ? title_weight : 1;
+    usual += is_usual;
+    if (is_usual) numbers += std::count_if(record.cells.begin(), record.cells.end(), is_number);
+  }
+  return {
+      {dialect, std::move(records)}, usual / std::max(counted, 1.0), numbers / std::max(usual * dialect.width, 1.0)};
+}
+
+/// Spaces also occur in names, dates and sentences, so they separate only what is clearly a table of numbers.
+bool prefers_spaces(const Candidate& spaces, const Candidate& best) {
+  if (!spaces.splits()) return false;
+  if (!best.splits()) return spaces.consistency > 0.8 && (spaces.numeric > 0 || spaces.sample.records.size() > 20);
+  if (best.numeric > 0 && best.consistency >= spaces.consistency) return false;
+  return spaces.numeric > 0.5 && spaces.numeric >= best.numeric;
+}
+
+/// One heading above rows such as `12,5`, which would otherwise pass for a title above two columns.
+bool is_one_column_of_decimals(const Sample& sample) {
+  const std::vector<Record>& records = sample.records;
+  if (sample.dialect.separator != ',' || sample.dialect.width != 2 || records.size() < 2) return false;
+  return records[0].cells.size() == 1 && !records[1].after_blank &&
+         std::all_of(records.begin() + 1, records.end(), [](const Record& record) {
+           return record.cells.size() == 1 ||
+                  (record.cells[0].find('.') == std::string_view::npos &&
+                   is_number(std::string(record.cells[0]) + "," + std::string(record.cells[1])));
+         });
+}
+
+}  // namespace
+
+size_t known_names(const Record& record, const LayoutHints& hints) {
+  return std::count_if(record.cells.begin(), record.cells.end(),
+                       [&](std::string_view cell) { return hints.names.contains(folded(cell)); });
+}
+
+Sample take_sample(std::string_view text, const LayoutHints& hints) {
+  if (hints.dialect) return try_dialect(text, *hints.dialect).sample;
+  // With no separator that splits, there is one column, and an unquoted comma in it is a fault to report.
+  Candidate best = try_dialect(text, {','});
+  if (is_one_column_of_decimals(best.sample)) return try_dialect(text, {';'}).sample;
+  for (char separator : {'|', ';', '\t'}) {
+    Candidate candidate = try_dialect(text, {separator});
+    if (candidate.splits() && candidate.score() >= best.score()) best = std::move(candidate);
+  }
+  const std::vector<Record>& records = best.sample.records;
+  if (!records.empty() && records[0].cells.size() == 1 && best.sample.dialect.width == 1 &&
+      known_names(records[0], hints) == 1) {
+    return std::move(best.sample);
+  }
+  Candidate spaces = try_dialect(text, {' '});
+  return std::move(prefers_spaces(spaces, best) ? spaces.sample : best.sample);
+}
+
+}  // namespace nnc::data
