@@ -132,11 +132,12 @@ Object Interpreter::member(const Object& owner, std::string_view name) {
   if (name == "shape") return list_of(shape);
   if (name == "ndim") return static_cast<int64_t>(shape.size());
   if (name == "size") return element_count(shape);
+  if (name == "dtype") return kind_of(array);
   if (name == "classes") return array.classes;
   if (name == "T" || prelude_->find(name) != nullptr) {
     fail("a tensor has no `.{}`; write `{}(x)`", name, name == "T" ? "transpose" : name);
   }
-  fail("a tensor has no `.{}`, only `.shape`, `.ndim`, `.size` and `.classes`", name);
+  fail("a tensor has no `.{}`, only `.shape`, `.ndim`, `.size`, `.dtype` and `.classes`", name);
 }
 
 Object Interpreter::subscripted(const Expression& e, const Scope& scope) {

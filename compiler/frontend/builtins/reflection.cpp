@@ -11,14 +11,17 @@ Object length(Context& context, const Arguments& a) {
   return x.shape()[0];
 }
 
-Object range(Context&, const Arguments& a) {
+Object range(Context& context, const Arguments& a) {
   Shape values;
-  for (int64_t i = to_integer(a[0], "the start"); i < to_integer(a[1], "the end"); ++i) values.push_back(i);
+  for (int64_t i = to_integer(a[0], "the start"); i < to_integer(a[1], "the end"); ++i) {
+    context.spend(1);
+    values.push_back(i);
+  }
   return list_of(values);
 }
 
 Object ones(Context&, const Arguments& a) {
-  return list_of(Shape(std::max<int64_t>(to_integer(a[0], "a count"), 0), 1));
+  return list_of(Shape(std::clamp<int64_t>(to_integer(a[0], "a count"), 0, max_nesting), 1));
 }
 
 Object as_class(Context& context, const Arguments& a) {
