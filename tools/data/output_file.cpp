@@ -41,8 +41,18 @@ fs::path temporary_beside(const fs::path& path) {
 
 fs::path previous_of(const fs::path& path) { return path.string() + ".prev"; }
 
-/// The file keeps its own name throughout, so that no moment is without it.
-void keep_previous(const fs::path& path) {
+void sync_folder_of(const fs::path& path) {
+  int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+// The file keeps its own name throughout, so that no moment is without it.
+void keep_previous(const fs::path& given) {
+  const fs::path path = followed(given);
   std::error_code error;
   if (!fs::exists(path, error)) return;
   const fs::path temporary = temporary_beside(path);
@@ -52,15 +62,6 @@ void keep_previous(const fs::path& path) {
   unlink(temporary.c_str());
   if (error) cannot_write(previous_of(path), error.value());
 }
-
-void sync_folder_of(const fs::path& path) {
-  int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (folder < 0) return;
-  fsync(folder);
-  close(folder);
-}
-
-}  // namespace
 
 OutputFile::OutputFile(const fs::path& path) : path_(is_stream(path) ? path : followed(path)) {
   if (is_stream(path_)) {

@@ -29,6 +29,9 @@ class OutputFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes, Previous previous = Previous::Discard);
 
+/// Gives the file at `path`, if any, a second name with `.prev` added.
+void keep_previous(const std::filesystem::path& path);
+
 /// Throws `Error` now, before any work is done, if `path` cannot be written or is one of `inputs` by any name.
 void check_writable(const std::filesystem::path& path, std::span<const std::filesystem::path> inputs = {});
 

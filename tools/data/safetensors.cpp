@@ -1,12 +1,15 @@
 #include "tools/data/safetensors.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "ir/diagnostic.h"
 #include "tools/data/array/formats.h"
+#include "tools/data/output_file.h"
 #include "tools/data/text.h"
 
 namespace nnc::data {
@@ -47,10 +50,28 @@ Storage nearest_saved(Storage storage) {
   return storage == Storage::F32 || storage == Storage::F64 ? storage : Storage::I64;
 }
 
-template <class T>
-void append_as(std::string& bytes, const std::vector<double>& values) {
-  const std::vector<T> converted(values.begin(), values.end());
-  if (!values.empty()) bytes.append(reinterpret_cast<const char*>(converted.data()), values.size() * sizeof(T));
+/// Gives `write` the file's bytes, piece by piece.
+void encode(const std::map<std::string, TensorView>& tensors, const std::map<std::string, std::string>& metadata,
+            const std::function<void(std::string_view)>& write) {
+  json header = json::object();
+  if (!metadata.empty()) header[metadata_key] = metadata;
+  std::vector<std::span<const std::byte>> pieces;
+  size_t end = 0;
+  // In the order of a view's alternatives: the widest first, which keeps every tensor aligned.
+  constexpr std::array types{"F64", "I64", "F32"};
+  for (size_t type = 0; type < types.size(); ++type) {
+    for (const auto& [name, view] : tensors) {
+      if (view.values.index() != type) continue;
+      pieces.push_back(std::visit([](auto values) { return std::as_bytes(values); }, view.values));
+      const size_t begin = std::exchange(end, end + pieces.back().size());
+      header[name] = {{"dtype", types[type]}, {"shape", view.shape}, {"data_offsets", {begin, end}}};
+    }
+  }
+  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
+  text.append(-text.size() % prefix_size, ' ');
+  const uint64_t size = text.size();
+  write(std::string(reinterpret_cast<const char*>(&size), prefix_size) + text);
+  for (const auto piece : pieces) write({reinterpret_cast<const char*>(piece.data()), piece.size()});
 }
 
 }  // namespace
@@ -92,38 +113,47 @@ SafetensorsArchive open_safetensors(const Bytes& bytes, const std::string& name)
   fail("{} has a damaged safetensors header", name);
 }
 
-Safetensors read_safetensors(const std::filesystem::path& path) {
-  SafetensorsArchive archive = open_safetensors(read_file(path), path.string());
-  Safetensors contents{.metadata = std::move(archive.metadata)};
+std::map<std::string, std::string> read_safetensors(const std::filesystem::path& path,
+                                                    const std::function<void(const std::string&, SavedTensor)>& take) {
+  const SafetensorsArchive archive = open_safetensors(read_file(path), path.string());
   double memory = 0;
   for (const auto& [name, read] : archive.arrays) {
     const Array array = read();
     require_memory(memory += static_cast<double>(array.size()) * sizeof(double), path.string());
-    SavedTensor& saved = contents.tensors[name] = {{array.shape, {}}, nearest_saved(array.storage)};
+    SavedTensor saved{{array.shape, {}}, nearest_saved(array.storage)};
     visit_numbers(array, [&](const auto* numbers) { saved.tensor.values.assign(numbers, numbers + array.size()); });
+    take(name, std::move(saved));
   }
+  return archive.metadata;
+}
+
+Safetensors read_safetensors(const std::filesystem::path& path) {
+  Safetensors contents;
+  contents.metadata = read_safetensors(
+      path, [&](const std::string& name, SavedTensor saved) { contents.tensors[name] = std::move(saved); });
   return contents;
 }
 
 std::string encode_safetensors(const Safetensors& contents) {
-  json header = json::object();
-  if (!contents.metadata.empty()) header[metadata_key] = contents.metadata;
-  std::string numbers;
-  // The widest first, which keeps every tensor aligned.
-  for (auto [storage, type] : {std::pair{Storage::F64, "F64"}, {Storage::I64, "I64"}, {Storage::F32, "F32"}}) {
-    for (const auto& [name, saved] : contents.tensors) {
-      if (nearest_saved(saved.storage) != storage) continue;
-      const size_t begin = numbers.size();
-      if (storage == Storage::F64) append_as<double>(numbers, saved.tensor.values);
-      if (storage == Storage::I64) append_as<int64_t>(numbers, saved.tensor.values);
-      if (storage == Storage::F32) append_as<float>(numbers, saved.tensor.values);
-      header[name] = {{"dtype", type}, {"shape", saved.tensor.shape}, {"data_offsets", {begin, numbers.size()}}};
-    }
+  std::map<std::string, TensorView> views;
+  std::vector<std::vector<float>> floats;
+  std::vector<std::vector<int64_t>> ints;
+  for (const auto& [name, saved] : contents.tensors) {
+    const std::vector<double>& values = saved.tensor.values;
+    TensorView& view = views[name] = {saved.tensor.shape, values};
+    if (saved.storage == Storage::F32) view.values = floats.emplace_back(values.begin(), values.end());
+    if (nearest_saved(saved.storage) == Storage::I64) view.values = ints.emplace_back(values.begin(), values.end());
   }
-  std::string text = header.dump(-1, ' ', false, json::error_handler_t::replace);
-  text.append(-text.size() % prefix_size, ' ');
-  const uint64_t size = text.size();
-  return std::string(reinterpret_cast<const char*>(&size), prefix_size) + text + std::move(numbers);
+  std::string bytes;
+  encode(views, contents.metadata, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorView>& tensors,
+                       const std::map<std::string, std::string>& metadata) {
+  OutputFile file(path);
+  encode(tensors, metadata, [&](std::string_view piece) { file.write(piece); });
+  file.commit();
 }
 
 }  // namespace nnc::data

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <span>
 #include <string>
+#include <variant>
 
 #include "ir/type.h"
 
@@ -26,7 +29,21 @@ struct Safetensors {
 /// Throws `Error` if the file is missing, truncated or of another format.
 Safetensors read_safetensors(const std::filesystem::path& path);
 
+/// The same a tensor at a time, so that the caller need not hold them all as doubles. Returns the metadata.
+std::map<std::string, std::string> read_safetensors(const std::filesystem::path& path,
+                                                    const std::function<void(const std::string&, SavedTensor)>& take);
+
 /// The bytes of the file, for `write_file`. Equal contents give equal bytes.
 std::string encode_safetensors(const Safetensors& contents);
+
+/// A tensor in its owner's memory.
+struct TensorView {
+  Shape shape;
+  std::variant<std::span<const double>, std::span<const int64_t>, std::span<const float>> values;
+};
+
+/// Writes the file atomically, with no copy of the tensors.
+void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorView>& tensors,
+                       const std::map<std::string, std::string>& metadata);
 
 }  // namespace nnc::data
