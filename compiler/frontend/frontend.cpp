@@ -5,6 +5,17 @@
 
 namespace nnc::frontend {
 
+Outline outline(const std::shared_ptr<const Source>& source) {
+  Outline found;
+  for (const File& file : load_program(source, {}).files) {
+    if (!file.empty()) found.files.emplace_back(file.front().name.span.source->path);
+    for (const Statement& s : file) {
+      if (s.kind == Statement::Kind::Const) found.consts.emplace_back(s.name.text);
+    }
+  }
+  return found;
+}
+
 std::vector<Declaration> declarations(const std::shared_ptr<const Source>& source, const Settings& settings) {
   Program program = load_program(source, settings);
   Context context;

@@ -35,6 +35,14 @@ struct Declaration {
 /// Reads a model file. Throws `Error` if it is unreadable or too large.
 std::shared_ptr<const Source> read_source(const std::filesystem::path& path);
 
+/// What a model file and its imports hold, known from parsing alone.
+struct Outline {
+  std::vector<std::string> consts;
+  std::vector<std::filesystem::path> files;
+};
+
+Outline outline(const std::shared_ptr<const Source>& source);
+
 /// The inputs and targets. Sizes may still be open.
 std::vector<Declaration> declarations(const std::shared_ptr<const Source>& source, const Settings& settings);
 
