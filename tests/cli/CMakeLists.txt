@@ -1,0 +1,9 @@
+if(NOT TARGET nnc_compiler)
+  return()
+endif()
+
+find_package(nlohmann_json REQUIRED)
+
+nnc_test(cli_tests nnc_data nlohmann_json::nlohmann_json)
+add_dependencies(cli_tests nnc)
+target_compile_definitions(cli_tests PRIVATE NNC_PROGRAM="$<TARGET_FILE:nnc>" NNC_TEST_CACHE="${CMAKE_CURRENT_BINARY_DIR}/cache")

@@ -1,0 +1,15 @@
+if(NOT TARGET nnc_compiler)
+  return()
+endif()
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+nnc_library(nnc_commands FOLDERS commands PUBLIC nnc_train PRIVATE nnc_runtime nlohmann_json::nlohmann_json Threads::Threads)
+
+add_executable(nnc program/main.cpp)
+target_link_libraries(nnc PRIVATE nnc_commands CLI11::CLI11)
+target_compile_definitions(nnc PRIVATE NNC_VERSION="${PROJECT_VERSION}")
+set_target_properties(nnc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# It runs once, and CLI11 is slow to optimise.
+target_compile_options(nnc PRIVATE -O0)

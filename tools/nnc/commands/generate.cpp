@@ -1,0 +1,99 @@
+// `nnc generate`: continues a text, a token at a time.
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <numeric>
+#include <span>
+
+#include "tools/data/vocabulary.h"
+#include "tools/nnc/json.h"
+#include "tools/nnc/open.h"
+#include "tools/nnc/signals.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/program.h"
+#include "tools/train/shuffle.h"
+
+namespace nnc::cli {
+namespace {
+
+struct NextTokenModel {
+  Field input;
+  NamedValue output;
+  int64_t context = 0;
+  bool scores_every_place = false;  // else only the token after the whole window
+};
+
+NextTokenModel find_next_token_model(const Arguments& arguments, const Model& model) {
+  for (const NamedValue& output : chosen_outputs(arguments, model)) {
+    const std::vector<Field> fields = train::fields_read(model, {output.value});
+    if (fields.size() != 1) continue;
+    const Field& input = fields.front();
+    const int64_t context = element_count(model.graph[input.value].type.shape);
+    const Type& type = model.graph[output.value].type;
+    if (type == Type{DType::Float, {context, input.classes}}) return {input, output, context, true};
+    if (type == Type{DType::Float, {input.classes}}) return {input, output, context, false};
+  }
+  fail("generating needs a model from one input, class(n)[time], to an output of scores, float[time, n] or float[n]");
+}
+
+/// Scores that are not logits are a softmax of them.
+void to_logits(std::span<double> scores) {
+  const bool are_probabilities = *std::min_element(scores.begin(), scores.end()) >= 0 &&
+                                 std::abs(std::accumulate(scores.begin(), scores.end(), 0.0) - 1) < 1e-4;
+  if (!are_probabilities) return;
+  for (double& score : scores) score = std::log(score);
+}
+
+size_t sample(std::span<double> logits, double temperature, train::Random& random) {
+  const auto likeliest = std::max_element(logits.begin(), logits.end());
+  const double top = *likeliest;
+  if (!std::isfinite(top)) fail("the model's scores are not finite");
+  if (temperature == 0) return likeliest - logits.begin();
+  double total = 0;
+  for (double& logit : logits) logit = total += std::exp((logit - top) / temperature);
+  return std::upper_bound(logits.begin(), logits.end() - 1, total * random.uniform()) - logits.begin();
+}
+
+}  // namespace
+
+Status run_generate(const Arguments& arguments) {
+  const Opened opened = open(arguments, predicting(arguments));
+  const Model& model = opened.problem.model;
+  const NextTokenModel next = find_next_token_model(arguments, model);
+  const data::Vocabulary vocabulary = data::saved_vocabulary(opened.problem.schema);
+  std::vector<int32_t> tokens = vocabulary.encode(arguments.prompt);
+  if (tokens.empty()) throw UsageError("--prompt needs some text to continue");
+
+  const auto window = std::make_shared<std::vector<int32_t>>(next.context);
+  const data::Set set{{{next.input.name, {{window, window->data()}, {Storage::I32, next.context}}}}, {0}};
+  const Graph graph = transforms::prediction(model, {next.output});
+  train::require_variables(graph, opened.weights);
+  train::Program program(graph, set, 1, opened.problem.options);
+  program.load(opened.weights);
+
+  end_with_the_pipe();
+  std::string text;
+  const auto emit = [&](const std::string& piece) { arguments.json ? void(text += piece) : print(piece); };
+  emit(arguments.prompt);
+  const size_t classes = next.input.classes;
+  const size_t first_token = vocabulary.padded ? 2 : 0;
+  train::Random random(arguments.seed.value_or(0));
+  train::Vector scores;
+  for (int64_t i = 0; i < arguments.length; ++i) {
+    // A short text goes where the model looks: the places after it cannot change a causal model's scores.
+    const int64_t known = std::min(std::ssize(tokens), next.context);
+    std::copy(tokens.end() - known, tokens.end(), next.scores_every_place ? window->begin() : window->end() - known);
+    program.executable.run(set.rows, opened.counters);
+    program.read(transforms::value_result(next.output.name), 1, scores);
+
+    const auto last = std::span(scores).subspan(next.scores_every_place ? (known - 1) * classes : 0, classes);
+    to_logits(last);
+    const auto choices = last.first(std::min(classes, vocabulary.tokens.size())).subspan(first_token);
+    tokens.push_back(static_cast<int32_t>(first_token + sample(choices, arguments.temperature, random)));
+    emit(vocabulary.decode(std::span(tokens).last(1)));
+  }
+  print(arguments.json ? Json().text("text", text).line() : "\n");
+  return Status::Success;
+}
+
+}  // namespace nnc::cli

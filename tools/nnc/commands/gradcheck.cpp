@@ -1,0 +1,141 @@
+// `nnc gradcheck`: compiled gradients against finite differences of the loss in float64.
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "tools/nnc/json.h"
+#include "tools/nnc/open.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/initialise.h"
+#include "tools/train/program.h"
+#include "tools/train/random_data.h"
+#include "tools/train/shuffle.h"
+
+namespace nnc::cli {
+namespace {
+
+using train::Vector;
+
+constexpr int32_t usual_examples = 5;
+constexpr size_t random_directions = 4;
+constexpr size_t most_elements_in_turn = 32;
+constexpr double step = 1e-6;
+
+/// How far a gradient may be off, as a share of its size: well above rounding, well below any wrong term.
+double tolerance(Precision precision) {
+  return precision == Precision::F64 ? 1e-5 : precision == Precision::F32 ? 1e-3 : 5e-2;
+}
+
+/// Initial values such as 0 tend to lie exactly on kinks, many at once, where no difference tells the truth.
+void nudge(train::Weights& weights, const std::vector<std::string>& names, train::Random& random) {
+  for (const std::string& name : names) {
+    Vector values = weights.at(name).doubles();
+    for (double& value : values) value += 1e-3 * std::max(std::abs(value), 0.1) * (random.uniform() - 0.5);
+    weights.at(name).assign(values);
+  }
+}
+
+/// Unit vectors: one for each element, or else random ones, which meet every element, and the gradient's own.
+std::vector<Vector> directions(const Vector& gradient, train::Random& random) {
+  const size_t size = gradient.size();
+  std::vector<Vector> all(size <= most_elements_in_turn ? size : random_directions, Vector(size));
+  const double share = 1 / std::sqrt(static_cast<double>(size));
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (all.size() == size) {
+      all[i][i] = 1;
+    } else {
+      for (double& element : all[i]) element = random.uniform() < 0.5 ? -share : share;
+    }
+  }
+  const double length = train::norm(gradient);
+  if (length > 0 && all.size() < size) train::add_scaled(all.emplace_back(size), 1 / length, gradient);
+  return all;
+}
+
+class Differences {
+ public:
+  Differences(const train::Problem& problem, const Stage& stage, const data::Set& set, const Opened& at)
+      : score_(problem.model, stage, set, in_float64(problem.options), std::ssize(set.rows)),
+        counters_(at.counters),
+        loss_(score_(at.weights, counters_).front()) {}
+
+  /// How far the gradient's slope lies outside the two one-sided slopes, which bracket it even at a kink.
+  double miss(const std::string& name, const train::Array& array, const Vector& direction, double claimed) {
+    const double right = slope(name, array, direction, step);
+    const double left = slope(name, array, direction, -step);
+    score_.load({{name, array}});
+    if (!std::isfinite(left + right + claimed)) return INFINITY;
+    const double rounding = 1e-15 * std::abs(loss_) / step;
+    return std::max(0.0, std::max(std::min(left, right) - claimed, claimed - std::max(left, right)) - rounding);
+  }
+
+ private:
+  static Options in_float64(Options options) {
+    options.precision = Precision::F64;
+    return options;
+  }
+
+  double slope(const std::string& name, const train::Array& array, const Vector& direction, double length) {
+    Vector moved = array.doubles();
+    train::add_scaled(moved, length, direction);
+    score_.load({{name, {array.shape, std::move(moved)}}});
+    return (score_.run(counters_).front() - loss_) / length;
+  }
+
+  train::Scorer score_;
+  Counters counters_;
+  double loss_;
+};
+
+}  // namespace
+
+Status run_gradcheck(const Arguments& arguments) {
+  Opened opened = open(arguments, scoring(arguments, data::Purpose::Train, frontend::Mode::Training));
+  train::Problem& problem = opened.problem;
+  const Model& model = problem.model;
+  const uint64_t seed = arguments.seed.value_or(0);
+  const auto examples = static_cast<int32_t>(arguments.batch.value_or(usual_examples));
+  if (!problem.data) problem.data = std::make_shared<data::Dataset>(train::random_data(model, examples, seed));
+  train::complete(opened.weights, problem, seed);
+  data::Set set = problem.data->main;
+  set.rows.resize(std::min<size_t>(set.rows.size(), examples));
+
+  const Stage stage = train::with_every_parameter(model, chosen_stage(arguments, model));
+  const std::vector<std::string> names = train::trained_names(model, stage);
+  train::Random random(seed);
+  nudge(opened.weights, names, random);
+  const auto [scores, gradients] =
+      train::Differentiator(model, stage, set, problem.options, examples)(opened.weights, opened.counters);
+  if (!std::isfinite(scores.front())) fail("the loss is not finite here; give --data or --weights at which it is");
+
+  // A gradient that is 0 by symmetry still has the others' rounding in it.
+  double floor = 1e-30;
+  for (const Vector& gradient : gradients) floor = std::max(floor, 1e-3 * train::norm(gradient));
+
+  Differences differences(problem, stage, set, opened);
+  std::vector<std::string> wrong;
+  Json errors;
+  std::vector<std::vector<std::string>> cells{{"parameter", "gradient norm", "relative error"}};
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Vector& gradient = gradients[i];
+    const double length = train::norm(gradient);
+    const double typical_slope = std::max(length, floor) / std::sqrt(static_cast<double>(gradient.size()));
+    double error = 0;
+    for (const Vector& direction : directions(gradient, random)) {
+      const double claimed = train::dot(gradient, direction);
+      const double miss = differences.miss(names[i], opened.weights.at(names[i]), direction, claimed);
+      error = std::max(error, std::isinf(miss) ? miss : miss / std::max(typical_slope, std::abs(claimed)));
+    }
+    const bool agrees = error <= tolerance(problem.options.precision);
+    if (!agrees) wrong.push_back(names[i]);
+    errors.number(names[i], error);
+    cells.push_back({names[i], fmt::format("{:.3e}", length), fmt::format("{:.1e}", error), agrees ? "ok" : "WRONG"});
+  }
+
+  print(arguments.json ? Json().flag("ok", wrong.empty()).object("errors", errors).line() : table(cells, "<>><"));
+  if (wrong.empty()) return Status::Success;
+  throw Error(fmt::format("finite differences disagree with the gradient of {}", listed(wrong)), {},
+              {{{}, "`stop_gradient`, or a function's own derivative that is not its true one, has this effect"}});
+}
+
+}  // namespace nnc::cli

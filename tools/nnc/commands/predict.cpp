@@ -1,0 +1,48 @@
+// `nnc predict`: a model's outputs for each row of the data, written as they are computed.
+#include <algorithm>
+
+#include "tools/data/predictions.h"
+#include "tools/nnc/open.h"
+#include "tools/nnc/signals.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/program.h"
+
+namespace nnc::cli {
+
+Status run_predict(const Arguments& arguments) {
+  const Opened opened = open(arguments, predicting(arguments));
+  const train::Problem& problem = opened.problem;
+  const Model& model = problem.model;
+  check_output(arguments.output, arguments, problem);
+  const std::vector<NamedValue> outputs = chosen_outputs(arguments, model);
+  const data::Set set = examples_from(arguments, problem, 1);
+
+  const transforms::Drawn drawn = train::drawn_without(model, set);
+  for (const Field& field : train::fields_read(model, train::values_of(outputs))) {
+    if (drawn.contains(field.name)) note(arguments, fmt::format("no data supplies `{}`, so it is drawn", field.name));
+  }
+  const Graph graph = transforms::prediction(model, outputs, drawn);
+  train::require_variables(graph, opened.weights);
+  train::Program program(graph, set, arguments.batch.value_or(train::inference_batch(graph)), problem.options);
+  program.load(opened.weights);
+
+  data::Predictions predictions{{}, std::ssize(set.rows), problem.options.precision, problem.schema};
+  for (const NamedValue& output : outputs) {
+    predictions.outputs.push_back({output.name, model.graph[output.value].type, output.classes});
+  }
+  if (arguments.output.empty()) end_with_the_pipe();
+  const auto writer = data::open_predictions(arguments.output, predictions);
+  std::vector<train::Vector> values(outputs.size());
+  program.run_all(opened.counters, [&](size_t examples) {
+    for (size_t i = 0; i < outputs.size(); ++i)
+      program.read(transforms::value_result(outputs[i].name), examples, values[i]);
+    writer->append(values);
+  });
+  writer->finish();
+  if (!arguments.output.empty()) {
+    note(arguments, fmt::format("wrote {} to {}", counted(predictions.rows, "prediction"), arguments.output));
+  }
+  return Status::Success;
+}
+
+}  // namespace nnc::cli

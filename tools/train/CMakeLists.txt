@@ -1,0 +1,9 @@
+if(NOT TARGET nnc_compiler)
+  return()
+endif()
+
+find_package(nlohmann_json REQUIRED)
+
+nnc_library(nnc_train FOLDERS plot
+  PUBLIC nnc_compiler nnc_data nnc_frontend nnc_transforms
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads)

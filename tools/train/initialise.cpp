@@ -1,0 +1,166 @@
+#include "tools/train/initialise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "ir/graph/dependence.h"
+#include "ir/graph/evaluate.h"
+#include "tools/train/program.h"
+
+namespace nnc::train {
+namespace {
+
+/// Up to this many elements, the evaluator is done before a compilation would be.
+constexpr int64_t most_evaluated = 100'000;
+
+/// How many draws stand for the data in the statistics of a drawn field.
+constexpr int64_t drawn_examples = 1 << 16;
+
+/// Element-wise sums of differences from the first example, which neither cancel nor miss that all are equal.
+class Moments {
+ public:
+  explicit Moments(size_t size) : sums_(size), squares_(size) {}
+
+  void add(const Vector& examples) {
+    const size_t size = sums_.size();
+    if (origin_.empty()) origin_.assign(examples.data(), examples.data() + size);
+    for (size_t first = 0; first < examples.size(); first += size, ++count_) {
+      for (size_t i = 0; i < size; ++i) {
+        const double difference = examples[first + i] - origin_[i];
+        sums_[i] += difference;
+        squares_[i] += difference * difference;
+      }
+    }
+  }
+
+  [[nodiscard]] Vector measure(Statistic::Kind kind) const {
+    Vector values(sums_.size());
+    for (size_t i = 0; i < values.size(); ++i) {
+      const double shift = sums_[i] / count_;
+      const double variance = squares_[i] / count_ - shift * shift;
+      values[i] = kind == Statistic::Kind::Mean ? origin_[i] + shift : variance <= 0 ? 1 : std::sqrt(variance);
+    }
+    return values;
+  }
+
+ private:
+  Vector origin_;
+  Vector sums_;
+  Vector squares_;
+  double count_ = 0;
+};
+
+bool can_measure(const Statistic& statistic, const Problem& problem, const Weights& known) {
+  const Model& model = problem.model;
+  for (const Field& field : fields_read(model, {statistic.of})) {
+    if (!field.draw && !(problem.data && problem.data->main.fields.contains(field.name))) return false;
+  }
+  const Marks used = upstream(model.graph, {statistic.of});
+  return std::all_of(model.variables.begin(), model.variables.end(), [&](const Variable& variable) {
+    return !used[index_of(variable.value)] || known.contains(variable.name);
+  });
+}
+
+/// Measures, in one pass over the data, the missing statistics that need no other missing one. False if none is left.
+bool measure_statistics(Weights& weights, const Problem& problem, const Counters& counters) {
+  const Model& model = problem.model;
+  std::vector<Statistic> ready;
+  std::vector<NamedValue> values;
+  std::map<ValueId, Moments> moments;
+  for (const Statistic& statistic : model.statistics) {
+    if (weights.contains(statistic.variable) || !can_measure(statistic, problem, weights)) continue;
+    ready.push_back(statistic);
+    if (moments.try_emplace(statistic.of, element_count(model.graph[statistic.of].type.shape)).second) {
+      values.push_back({statistic.variable, statistic.of});
+    }
+  }
+  if (ready.empty()) return false;
+
+  const data::Set set = problem.examples_for(values_of(values), drawn_examples);
+  const Graph graph = transforms::prediction(model, values, drawn_without(model, set));
+  Program program(graph, set, inference_batch(graph), problem.options);
+  program.load(weights);
+  Vector batch;
+  program.run_all(counters, [&](size_t examples) {
+    for (const NamedValue& value : values) {
+      program.read(transforms::value_result(value.name), examples, batch);
+      moments.at(value.value).add(batch);
+    }
+  });
+
+  for (const Statistic& statistic : ready) {
+    const Node& node = model.graph[statistic.of];
+    Array& array = weights[statistic.variable] = filled({DType::Float, node.type.shape}, problem.options.precision);
+    array.assign(moments.at(statistic.of).measure(statistic.kind));
+    if (!array.is_finite()) fail(node.origin.span, "this value's mean or deviation over the data is not finite");
+  }
+  return true;
+}
+
+void evaluate_into(Weights& values, const Graph& graph, const Weights& known, const Counters& counters) {
+  Batch inputs;
+  for (const auto& [name, value] : {std::pair{"seed", counters.seed},
+                                    {"stage", counters.stage},
+                                    {"step", counters.step},
+                                    {"steps", counters.steps},
+                                    {"epoch", counters.epoch}}) {
+    inputs[name] = {Tensor{{}, {static_cast<double>(value)}}};
+  }
+  for (const ValueId id : graph.inputs()) {
+    const auto& input = std::get<op::Input>(graph[id].op);
+    if (input.role == op::Role::Variable)
+      inputs[input.name] = {Tensor{input.type.shape, known.at(input.name).doubles()}};
+  }
+  for (const auto& [result, tensors] : evaluate(graph, inputs)) values.at(result).assign(tensors.front().values);
+}
+
+void run_into(Weights& values, const Graph& graph, const Weights& known, const Counters& counters,
+              const Options& options) {
+  Program program(graph, {.rows = {0}}, 1, options);
+  program.load(known);
+  program.run_all(counters, [&](size_t) { program.store(values); });
+}
+
+}  // namespace
+
+Weights initial_values(const Problem& problem, const std::vector<Variable>& variables, const Weights& known,
+                       const Counters& counters) {
+  Graph graph = transforms::initial_values(problem.model, variables);
+  require_variables(graph, known);
+
+  // One number fills most of them, an optimizer's state above all.
+  Weights results;
+  int64_t computed = 0;
+  std::erase_if(graph.outputs, [&](const Output& output) {
+    const Node& node = graph[output.value];
+    const auto* constant = std::get_if<op::Constant>(&node.op);
+    const bool uniform = constant != nullptr && constant->values.size() == 1;
+    results[output.name] = filled(node.type, problem.options.precision, uniform ? constant->values.front() : 0);
+    if (!uniform) computed += element_count(node.type.shape);
+    return uniform;
+  });
+  if (computed > most_evaluated) {
+    run_into(results, graph, known, counters, problem.options);
+  } else {
+    evaluate_into(results, graph, known, counters);
+  }
+
+  Weights values;
+  for (const Variable& variable : variables) {
+    values[variable.name] = std::move(results.at(transforms::value_result(variable.name)));
+  }
+  return values;
+}
+
+void complete(Weights& weights, const Problem& problem, uint64_t seed) {
+  while (measure_statistics(weights, problem, {.seed = seed_counter(seed)})) {
+  }
+  std::vector<Variable> missing = problem.model.variables;
+  std::erase_if(missing, [&](const Variable& variable) {
+    return variable.kind == Variable::Kind::Statistic || weights.contains(variable.name);
+  });
+  weights.merge(initial_values(problem, missing, weights, {.seed = seed_counter(seed)}));
+}
+
+}  // namespace nnc::train

@@ -1,0 +1,144 @@
+#include "tools/train/program.h"
+
+#include <bit>
+#include <iterator>
+#include <utility>
+
+namespace nnc::train {
+namespace {
+
+std::vector<std::string> input_names(const Graph& graph, op::Role role) {
+  std::vector<std::string> names;
+  for (const ValueId id : graph.inputs()) {
+    const auto& input = std::get<op::Input>(graph[id].op);
+    if (input.role == role) names.push_back(input.name);
+  }
+  return names;
+}
+
+Executable compile(const Graph& graph, const data::Set& set, int64_t batch, Options options) {
+  for (const std::string& name : input_names(graph, op::Role::Data)) {
+    const auto field = set.fields.find(name);
+    if (field == set.fields.end()) fail("no data supplies `{}`: give it with --data", name);
+    options.data[name] = field->second.layout;
+  }
+  options.batch = std::min(batch, std::ssize(set.rows));
+  Executable executable(graph, options);
+  for (const auto& [name, field] : set.fields) executable.bind(name, field.base.get());
+  return executable;
+}
+
+Vector scalars(std::span<const Vector> values) {
+  Vector numbers;
+  for (const Vector& value : values) numbers.push_back(value.front());
+  return numbers;
+}
+
+}  // namespace
+
+Program::Program(const Graph& graph, data::Set set, int64_t batch, Options options)
+    : executable(compile(graph, set, batch, std::move(options))),
+      set_(std::move(set)),
+      batch_(batch),
+      variables_(input_names(graph, op::Role::Variable)) {
+  for (const Output& output : graph.outputs) {
+    const Node& node = graph[output.value];
+    outputs_[output.name] = {static_cast<size_t>(element_count(node.type.shape)), node.per_example};
+  }
+}
+
+void Program::load(const Weights& weights) {
+  for (const std::string& name : variables_) {
+    const auto found = weights.find(name);
+    if (found == weights.end()) continue;
+    std::visit([&](const auto& values) { executable.write(executable.find(name), values); }, found->second.values);
+  }
+}
+
+void Program::store(Weights& weights) const {
+  for (auto& entry : weights) {
+    if (!outputs_.contains(entry.first)) continue;
+    std::visit([&](auto& values) { executable.read(executable.find(entry.first), values); }, entry.second.values);
+  }
+}
+
+std::vector<Vector> Program::means(const std::vector<std::string>& results, const Counters& counters) {
+  std::vector<Vector> sums;
+  for (const std::string& result : results) sums.emplace_back(outputs_.at(result).size);
+  Vector values;
+  run_all(counters, [&](size_t examples) {
+    for (size_t i = 0; i < results.size(); ++i) {
+      read(results[i], 1, values);
+      add_scaled(sums[i], static_cast<double>(examples), values);
+    }
+  });
+  for (Vector& sum : sums) {
+    for (double& element : sum) element /= static_cast<double>(set_.rows.size());
+  }
+  return sums;
+}
+
+void Program::read(const std::string& result, size_t examples, Vector& values) const {
+  const auto [size, per_example] = outputs_.at(result);
+  values.resize(examples * size);
+  const size_t given = per_example ? values.size() : size;
+  executable.read(executable.find(result), std::span(values).first(given));
+  for (size_t i = given; i < values.size(); ++i) values[i] = values[i - size];
+}
+
+int64_t inference_batch(const Graph& graph) {
+  constexpr uint64_t most_examples = 256;
+  constexpr uint64_t most_elements = uint64_t{1} << 22U;  // in the largest value
+  uint64_t largest = 1;
+  for (const Node& node : graph.nodes()) {
+    const bool is_view = std::holds_alternative<op::Windows>(node.op) || std::holds_alternative<op::Broadcast>(node.op);
+    if (node.per_example && !is_view) largest = std::max<uint64_t>(largest, element_count(node.type.shape));
+  }
+  return static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor(most_elements / largest), 1, most_examples));
+}
+
+void require_variables(const Graph& graph, const Weights& weights) {
+  for (const std::string& name : input_names(graph, op::Role::Variable)) {
+    if (!weights.contains(name)) fail("`{}` has no value: `nnc train` measures it on the training data", name);
+  }
+}
+
+std::vector<std::string> score_results(const Stage& stage) {
+  std::vector<std::string> results{transforms::loss_result};
+  for (const NamedValue& metric : stage.metrics) results.push_back(transforms::metric_result(metric.name));
+  return results;
+}
+
+Scorer::Scorer(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
+               std::optional<int64_t> batch)
+    : results_(score_results(stage)),
+      graph_(transforms::evaluation(model, stage, drawn_without(model, set))),
+      program_(graph_, set, batch.value_or(inference_batch(graph_)), options) {}
+
+Vector Scorer::operator()(const Weights& weights, const Counters& counters) {
+  require_variables(graph_, weights);
+  load(weights);
+  return run(counters);
+}
+
+Vector Scorer::run(const Counters& counters) { return scalars(program_.means(results_, counters)); }
+
+Differentiator::Differentiator(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
+                               int64_t batch)
+    : results_(score_results(stage)),
+      scores_(results_.size()),
+      graph_(transforms::gradients(model, stage, drawn_without(model, set))),
+      program_(graph_, set, batch, options) {
+  for (const std::string& name : trained_names(model, stage)) results_.push_back(transforms::gradient_result(name));
+}
+
+Differentiator::Measure Differentiator::operator()(const Weights& weights, const Counters& counters) {
+  require_variables(graph_, weights);
+  program_.load(weights);
+  std::vector<Vector> means = program_.means(results_, counters);
+  Vector scores = scalars(std::span(means).first(scores_));
+  means.erase(means.begin(), means.begin() + std::ssize(scores));
+  return {std::move(scores), std::move(means)};
+}
+
+}  // namespace nnc::train

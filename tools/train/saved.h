@@ -1,0 +1,63 @@
+// The two files that training writes: the weights, and beside them the checkpoint that `--resume` reads.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "tools/data/output_file.h"
+#include "tools/train/run.h"
+
+namespace nnc::train {
+
+/// What a weights file says about its model. A file from another program says nothing.
+struct Metadata {
+  frontend::Settings settings;
+  std::string schema;
+  Precision precision = Precision::F32;
+  Counters counters;  // of the last step, for a loss that uses them
+};
+
+struct WeightsFile {
+  std::filesystem::path path;
+  Weights tensors;
+  Weights statistics;
+  Metadata metadata;
+};
+
+/// Throws `Error` if the file is damaged, or of a later format.
+WeightsFile read_weights(const std::filesystem::path& path);
+
+/// Moves the model's variables out of the file, at its precision. Throws `Error` at one of another shape.
+Weights take_variables(WeightsFile& file, const Problem& problem);
+
+void write_weights(const std::filesystem::path& path, const Problem& problem, const Weights& weights,
+                   const Counters& counters);
+
+/// A safetensors file of just these arrays.
+void write_arrays(const std::filesystem::path& path, const Weights& arrays);
+
+/// What a run was started with, so that `--resume` need not repeat it and can refuse anything else.
+struct Setup {
+  Plan plan;
+  std::vector<std::string> data;
+  std::vector<std::string> valid;
+  std::string model_fingerprint;
+  std::string data_fingerprint;
+};
+
+struct Checkpoint {
+  Setup setup;
+  Metadata metadata;
+  State state;
+};
+
+std::filesystem::path checkpoint_path(const std::filesystem::path& weights);
+Checkpoint read_checkpoint(const std::filesystem::path& path);
+void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup,
+                      const State& state);
+
+/// Changes with anything that the stages compute, but not with comments, layout or the stages' lengths.
+std::string fingerprint(const Model& model);
+
+}  // namespace nnc::train
