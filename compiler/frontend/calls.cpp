@@ -75,7 +75,7 @@ Object Interpreter::call(const Expression& e, const Scope& scope) {
 void Interpreter::explain(Error& error, const Object& callee, const Span& call) const {
   const auto* layer = callee.as<const Instance*>();
   const bool elsewhere = error.span.source && (error.span.source != call.source || error.span.begin != call.begin);
-  const std::string name = describe(callee);
+  const std::string name = callee.is_list() ? fmt::format("`{}`", callee.label) : describe(callee);
   if (elsewhere) {
     if (error.notes.size() < max_notes) error.notes.push_back({call, fmt::format("in this call of {}", name)});
     return;

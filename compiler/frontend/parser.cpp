@@ -104,7 +104,8 @@ class Parser {
 
   [[noreturn]] void expected(std::string_view what) const {
     if (kind() == T::End || kind() == T::LineEnd) {
-      const uint32_t end = at_ == 0 ? 0 : tokens_[at_ - 1].end;
+      const size_t after = at_ > 0 && tokens_[at_ - 1].kind == T::LineEnd ? at_ - 1 : at_;
+      const uint32_t end = after == 0 ? 0 : tokens_[after - 1].end;
       fail(Span{source_, end, end}, "expected {} before the end of the line", what);
     }
     fail(here(), "expected {}, but found `{}`", what, text_);

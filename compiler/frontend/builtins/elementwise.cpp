@@ -188,11 +188,10 @@ std::optional<bool> same_value(Context& context, const Object& a, const Object& 
     return a.content.index() == b.content.index() &&
            (a.is<None>() || *a.as<std::string_view>() == *b.as<std::string_view>());
   }
-  if ((!a.is<Sequence>() && !b.is<Sequence>()) || !is_constant(a) || !is_constant(b)) return std::nullopt;
-  return a.is<Sequence>() && b.is<Sequence>() &&
-         std::ranges::equal(a.as<Sequence>()->items(), b.as<Sequence>()->items(), [&](auto& x, auto& y) {
-           return to_bool(binary_operator(context, "==", x, y), "a comparison");
-         });
+  if (!a.is<Sequence>() || !b.is<Sequence>() || !is_constant(a) || !is_constant(b)) return std::nullopt;
+  return std::ranges::equal(a.as<Sequence>()->items(), b.as<Sequence>()->items(), [&](auto& x, auto& y) {
+    return to_bool(binary_operator(context, "==", x, y), "a comparison");
+  });
 }
 
 /// Chooses between tuples part by part, so that it can hold a recurrent state.

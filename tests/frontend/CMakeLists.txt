@@ -1,0 +1,1 @@
+nnc_test(frontend_test nnc_frontend)

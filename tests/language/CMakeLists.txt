@@ -1,0 +1,1 @@
+nnc_test(language_test nnc_frontend nnc_transforms)
