@@ -6,12 +6,11 @@
 namespace nnc::frontend {
 
 Outline outline(const std::shared_ptr<const Source>& source) {
+  const Program program = load_program(source, {});
   Outline found;
-  for (const File& file : load_program(source, {}).files) {
+  for (const std::string_view name : settable_consts(program)) found.consts.emplace_back(name);
+  for (const File& file : program.files) {
     if (!file.empty()) found.files.emplace_back(file.front().name.span.source->path);
-    for (const Statement& s : file) {
-      if (s.kind == Statement::Kind::Const) found.consts.emplace_back(s.name.text);
-    }
   }
   return found;
 }

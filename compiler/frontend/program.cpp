@@ -59,12 +59,7 @@ class Loader {
 };
 
 void check_settings(const Program& program) {
-  std::vector<std::string_view> consts;
-  for (const File& file : program.files) {
-    for (const Statement& s : file) {
-      if (s.kind == Statement::Kind::Const) consts.push_back(s.name.text);
-    }
-  }
+  const std::vector<std::string_view> consts = settable_consts(program);
   for (const auto& [name, value] : program.settings) {
     if (std::ranges::count(consts, name) > 0) continue;
     fail("cannot set `{}`, since the model has no `const` of that name{}", name, did_you_mean(name, consts));
@@ -84,6 +79,16 @@ std::shared_ptr<const Source> read_source(const fs::path& path) {
   }
   if (!file || std::ferror(file.get()) != 0) fail("cannot read {}: {}", source.path, std::strerror(errno));
   return std::make_shared<const Source>(std::move(source));
+}
+
+std::vector<std::string_view> settable_consts(const Program& program) {
+  std::vector<std::string_view> consts;
+  for (const File& file : program.files) {
+    for (const Statement& s : file) {
+      if (s.kind == Statement::Kind::Const) consts.push_back(s.name.text);
+    }
+  }
+  return consts;
 }
 
 Program load_program(const std::shared_ptr<const Source>& source, const Settings& settings) {

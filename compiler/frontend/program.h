@@ -21,6 +21,9 @@ struct Program {
   std::deque<Expression> parsed_settings;
 };
 
+/// The consts that settings can override.
+std::vector<std::string_view> settable_consts(const Program& program);
+
 /// Parses the file and all that it imports. Throws `Error` at a fault in them, or a setting that names no const.
 Program load_program(const std::shared_ptr<const Source>& source, const Settings& settings);
 

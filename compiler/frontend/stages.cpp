@@ -48,7 +48,12 @@ void check_keys(const Statement& stage) {
   if (!seen.contains({S::Option, "loss"})) fail("this stage needs a loss: `loss = ...`");
 }
 
-int64_t to_count(const Object& value, std::string_view key) {
+/// A count may be written `1e4`.
+int64_t to_count(Object value, std::string_view key) {
+  const auto* number = value.as<double>();
+  if (number != nullptr && std::abs(*number) <= max_elements && *number == std::floor(*number)) {
+    value = static_cast<int64_t>(*number);
+  }
   const bool none_at_all = value.is<int64_t>() && *value.as<int64_t>() == 0;
   return none_at_all && (key == "steps" || key == "epochs") ? 0 : to_size(value, fmt::format("`{}`", key));
 }

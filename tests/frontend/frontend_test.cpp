@@ -104,7 +104,7 @@ TEST(Elaboration, AStageUpdatesWhatItsLossReachesAndIsNotFrozen) {
     layer b = Linear(2, 2, bias = false)
     layer c = Linear(2, 2, bias = false)
     let h = a(x)
-    train one { loss = sum(b(x) * stop_gradient(sign(c(x)))); optimizer = sgd(0.1); steps = 5; batch = 3 }
+    train one { loss = sum(b(x) * stop_gradient(sign(c(x)))); optimizer = sgd(0.1); steps = 5e0; batch = 3 }
     train two { loss = sum(c(b(h))); optimizer = sgd(0.1, 0.9); freeze = [b]; clip_norm = 2; patience = 4 }
     train three { loss = sum(c(h)); optimizer = lbfgs(); freeze = a })");
   EXPECT_EQ(updated(m, m.stages[0]), (Names{"b.weight"}));

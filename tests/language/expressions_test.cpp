@@ -126,8 +126,13 @@ TEST(Scan, CarriesTuplesAndSeesItsScope) {
 TEST(Derivatives, CanBeCutOrGiven) {
   expect_values({{"grad(x * stop_gradient(x), x)", {2.5}},
                  {"[rounded, grad(rounded, x), grad(grad(rounded, x), x)]", {2, 6.25, 5}},
+                 {"[grad(x * sin(edge), edge), grad(grad(x * sum(pair ** 3), pair)[1], pair)[1]]", {2.5, 30}},
                  {"grad(grad(grad(x ** 5, x), x), x)", {375}}},
-                "param x: float = 2.5\nlet rounded = with_derivative(floor(x), x, x * x)");
+                R"(
+    param x: float = 2.5
+    let rounded = with_derivative(floor(x), x, x * x)
+    let edge = broadcast(0.0, [])
+    let pair = float([1, 2]))");
 }
 
 double mean_of(const Numbers& x) { return std::accumulate(x.begin(), x.end(), 0.0) / static_cast<double>(x.size()); }

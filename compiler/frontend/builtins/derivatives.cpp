@@ -14,6 +14,10 @@ Object derivative(Context& context, const Arguments& a) {
          to_string(u.shape()));
   }
   const auto* x = a[1].as<Array>();
+  if (a[1].is_number() || a[1].is_list()) {
+    fail("`grad` is taken with respect to a tensor, but {} is a {}; define it with `{}`", describe(a[1]),
+         a[1].is_list() ? "list" : "compile-time number", a[1].is_list() ? "float([...])" : "broadcast(number, [])");
+  }
   if (x == nullptr || x->value.dtype() != DType::Float) {
     fail("`grad` is taken with respect to a tensor of floats, but {} is not one", describe(a[1]));
   }

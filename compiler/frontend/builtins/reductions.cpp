@@ -10,7 +10,7 @@ namespace {
 template <op::Reduction Kind>
 Object reduced(Context& context, const Arguments& a) {
   Value x = to_array(context, a[0]).value;
-  if (a[1].is<Array>() || a[1].is<double>()) {
+  if (a[1].is<Array>() || a[1].is<double>() || (x.rank() == 0 && a[1].is_number())) {
     fail("the second argument is an axis; to compare two values, use `maximum` or `minimum`");
   }
   const std::vector<int> axes = to_axes(a[1], x.rank());

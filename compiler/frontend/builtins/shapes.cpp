@@ -47,6 +47,7 @@ Object broadcasted(Context& context, const Arguments& a) {
 }
 
 Object transposed(Context& context, const Arguments& a) {
+  if (a[1].is<Sequence>()) fail("`transpose` swaps two axes; to reorder all of them, use `permute`");
   const Array x = to_array(context, a[0]);
   std::vector<int> order = all_axes(x.value.rank());
   std::swap(order[axis_of(a[1], x.value)], order[axis_of(a[2], x.value)]);
