@@ -51,6 +51,9 @@ TEST_F(Series, LongRowsAreWholeExamplesAndFaultsAreNamed) {
   std::string backwards = "day,y\n";
   for (int day = 28; day > 0; --day) backwards += fmt::format("2020-02-{:02},1\n", day);
   EXPECT_FAILS(train(forecaster, backwards), "newest to oldest");
+  std::string american = "day,y\n";
+  for (int day = 28; day > 0; --day) american += fmt::format("2/{}/2020,1\n", day);
+  EXPECT_FAILS(train(forecaster, american), "newest to oldest");
   EXPECT_EQ(train(forecaster, backwards, {.drop = {"day"}}).main.rows.size(), 26);
 }
 

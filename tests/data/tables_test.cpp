@@ -39,6 +39,7 @@ TEST(Numbers, AsPeopleWriteThem) {
                                                                  {"1,234,567.5", 1234567.5},
                                                                  {"$1,200", 1200},
                                                                  {"-$3", -3},
+                                                                 {"($3.50)", -3.5},
                                                                  {"12.5%", 0.125},
                                                                  {"5 €", 5},
                                                                  {"−2", -2},
@@ -84,6 +85,9 @@ TEST_F(Tables, EveryWayOfSavingGivesTheSameExamples) {
       {"group names", "Body,,Body,\n" + clean},
       {"units", "size,colour,mass,y\ncm,,g,\n" + clean_rows},
       {"commented header", "# size,colour,mass,y\n" + clean_rows},
+      {"comments", "# one two\n# a, b, c, d\n#\n" + replaced(clean_rows, "dog\n", "dog\n# checked\n")},
+      {"ARFF", "% by hand\n@RELATION pets\n@attribute y {cat,dog,eel,fox}\n@data\n" + clean_rows},
+      {"joined files", replaced(clean, "dog\n", "dog\nsize,colour,mass,y\n")},
       {"notes", clean + "\nSource: a survey, in spring\n"},
       {"totals", clean + "Total,,12960,\n"},
       {"no header", clean_rows},
@@ -131,6 +135,7 @@ TEST_F(Tables, FaultsNameTheirLineAndColumn) {
   EXPECT_FAILS(train(regressor, "a;y\n1,234;1\n2,500;2\n"), "line 2", "decimal comma");
   EXPECT_FAILS(train(regressor, "a;y\n1.5;1\n2.5;2\n3,5;3\n"), "line 4", "decimal mark");
   EXPECT_FAILS(train(classifier, "a,y\n1,0\n2,1\n3,l\n4,0\n"), "line 4", "`l`");
+  EXPECT_FAILS(train(regressor, "a,y\n1,1\n1,1\nnull,1\n1,1\nnull,1\n1,1\n"), "line 4", "--missing");
   EXPECT_FAILS(train(regressor, clean), "holds text", "class(n)");
   EXPECT_FAILS(train("input x: float[3]\ntarget y: class(3)", clean), "4 features", "float[3]");
   EXPECT_FAILS(train(regressor, "a,y\n"), "table.csv");
@@ -179,6 +184,13 @@ TEST_F(Tables, UselessColumnsAreLeftOutAndLevelsAreKept) {
   EXPECT_EQ(examples(dataset.main, "x")[1], (Values{1, 0}));
   EXPECT_TRUE(reports(dataset, {"row numbers: `UserId`", "over 100 values: `name`, `code`", "empty: `none`"}));
   EXPECT_TRUE(reports(train(regressor, "n,grid,y\na,1,1\nb,1,2\n"), {"1 feature", "all different: `n`"}));
+}
+
+TEST_F(Tables, ARareSpellingIsASlipAndACommonOneIsNot) {
+  const std::string rows = repeated(10, [](int) { return "male,AAbb,1\nfemale,aaBB,1\n"; });
+  const Dataset dataset = train(regressor, "sex,genes,y\nMale.,AAbb,1\n" + rows);
+  EXPECT_EQ(examples(dataset.main, "x")[0], (Values{0, 1, 1, 0}));
+  EXPECT_TRUE(reports(dataset, {"`Male.` as `male`", "both `AAbb` and `aaBB`"}));
 }
 
 TEST_F(Tables, RowsBeyondTheFirstCanChangeAColumn) {

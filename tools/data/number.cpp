@@ -57,7 +57,11 @@ std::string ungrouped(std::string_view text, char mark) {
 
 std::optional<double> parse_formatted(std::string_view text, char mark) {
   const Texts minus = {"-", "\u2212"};
-  bool negative = skip_prefix(text, minus);
+  // Accountants write ($5) for a loss, and $- for nothing.
+  const bool bracketed = text.starts_with("($") && text.ends_with(')');
+  if (bracketed) text = text.substr(1, text.size() - 2);
+  if (text == "$-") return 0;
+  bool negative = bracketed || skip_prefix(text, minus);
   if (!negative) skip_prefix(text, {"+"});
   if (skip_prefix(text, currencies)) {
     skip_prefix(text, spaces);

@@ -142,6 +142,8 @@ Examples text_examples(Loading& loading, const DataFile& file) {
   check_is_text(text.view, name);
   const std::vector<Declaration>& fields = loading.request.fields;
   const std::string type = extension(file.path);
+  if (type == ".json" || type == ".jsonl" || type == ".xml" || type == ".html")
+    fail("{} is not a table; save it as CSV", name);
   if (type == ".csv" || type == ".tsv" || std::none_of(fields.begin(), fields.end(), takes_text)) {
     return table_examples(loading, text, name);
   }

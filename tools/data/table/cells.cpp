@@ -42,7 +42,7 @@ class Cells::Reader {
   }
 
   std::optional<Cells> run() {
-    cells_.footer_ = for_each_row(file_, [&](const Record& record) { return add_row(record); });
+    cells_.skipped_lines_ = for_each_row(file_, [&](const Record& record) { return add_row(record); });
     if (contradicted_) return std::nullopt;
     for (size_t column = 0; column < plans_.size(); ++column) {
       std::vector<std::string>& values = cells_.dictionaries_[column].values;

@@ -35,7 +35,7 @@ class Cells {
   [[nodiscard]] int64_t rows() const { return rows_; }
   [[nodiscard]] int64_t line(int64_t row) const;
   [[nodiscard]] const Dictionary& dictionary(size_t column) const { return dictionaries_[column]; }
-  [[nodiscard]] const std::vector<int64_t>& footer() const { return footer_; }
+  [[nodiscard]] const std::vector<int64_t>& skipped_lines() const { return skipped_lines_; }
 
   [[nodiscard]] double at(int64_t row, size_t column) const {
     const Slot slot = slots_[column];
@@ -61,7 +61,7 @@ class Cells {
   int64_t rows_ = 0;
   std::vector<Dictionary> dictionaries_;
   std::vector<std::pair<int64_t, int64_t>> line_jumps_;  // row and line, wherever a row is not on the next line
-  std::vector<int64_t> footer_;
+  std::vector<int64_t> skipped_lines_;
 };
 
 }  // namespace nnc::data

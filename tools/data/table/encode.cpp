@@ -96,6 +96,12 @@ class ColumnEncoder {
         filled_);
     add("Categories that training did not have, taken as all zeros", unseen_, ", such as " + shown(first_unseen_));
     add("Sentences that were cut short", cut_);
+    const std::vector<std::string>& known = column_.kind == Kind::Category ? column_.categories : schema_.labels;
+    for (size_t i = 0; i < indices_.size() && !known.empty() && column_.kind != Kind::Truth; ++i) {
+      if (indices_[i] == unseen || known[indices_[i]] == values_[i] || is_number(values_[i])) continue;
+      changes["Taken as another spelling"].push_back(
+          fmt::format("{} as {}", shown(values_[i]), shown(known[indices_[i]])));
+    }
     add("Tokens that training did not have, taken as unknown", unknown_);
   }
 

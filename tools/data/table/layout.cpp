@@ -211,6 +211,7 @@ class HeaderFinder {
            counted(cells.size(), "cell"), width_);
     }
     if (!cells.back().empty()) file_.columns.resize(width_);
+    if (header) file_.header.assign(records_[*header].cells.begin(), records_[*header].cells.end());
     std::map<std::string, int> uses;
     for (size_t i = 0; i < file_.columns.size(); ++i) {
       file_.named.push_back(!cells[i].empty() && !cells[i].starts_with("Unnamed: "));
@@ -243,6 +244,13 @@ bool is_note(const TableFile& file, const Record& record, bool set_apart) {
          content_of(file, record.cells).is_wordy();
 }
 
+/// As in files that were joined. A header such as 0,1,2 could also be data.
+bool repeats_header(const TableFile& file, const Record& record) {
+  return file.header.size() > 1 &&
+         std::equal(file.header.begin(), file.header.end(), record.cells.begin(), record.cells.end()) &&
+         !content_of(file, record.cells).is_data();
+}
+
 /// The lines from `first` on, if they are all notes. Otherwise none.
 std::vector<int64_t> footer_from(const TableFile& file, const Record& first, Position next) {
   std::vector<int64_t> lines = {first.start.line};
@@ -271,6 +279,7 @@ TableFile open_table(const Bytes& text, const std::string& name, const LayoutHin
   if (sample.records.empty()) fail("{} has no rows of data", name);
   if (sample.dialect.width > column_limit) fail("{} has more columns than the limit of {}", name, column_limit);
   TableFile file{text, name, hints.missing, sample.dialect};
+  file.skipped_lines = sample.comment_lines;
   HeaderFinder(file, sample.records, hints).run();
   return file;
 }
@@ -281,10 +290,17 @@ std::vector<int64_t> for_each_row(const TableFile& file, const std::function<boo
   RecordReader reader(file.text.view, file.dialect, file.first_row);
   size_t released = 0;
   bool total_is_data = !has_numbers;  // as it is once it occurs among the rows
+  std::vector<int64_t> skipped;
   for (Record record; reader.next(record);) {
+    if (repeats_header(file, record) || (!fits(file, record) && is_comment(file.text.view, record))) {
+      skipped.push_back(record.start.line);
+      continue;
+    }
     const bool is_total = !total_is_data && starts_with_total(record);
     if (record.start.offset > file.first_row.offset && (is_total || is_note(file, record, record.after_blank))) {
-      if (auto footer = footer_from(file, record, reader.position()); !footer.empty()) return footer;
+      const std::vector<int64_t> footer = footer_from(file, record, reader.position());
+      skipped.insert(skipped.end(), footer.begin(), footer.end());
+      if (!footer.empty()) break;
     }
     total_is_data = total_is_data || is_total;
     if (record.unclosed) fail("{}, line {}, has a quote that is not closed", file.name, record.start.line);
@@ -298,7 +314,7 @@ std::vector<int64_t> for_each_row(const TableFile& file, const std::function<boo
       released = record.start.offset;
     }
   }
-  return {};
+  return skipped;
 }
 
 std::string place(const TableFile& file, int64_t line, size_t column) {

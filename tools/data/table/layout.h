@@ -46,6 +46,7 @@ struct TableFile {
   Dialect dialect;
   bool has_header = false;
   std::vector<std::string> columns;  // distinct; `column 3` for one with no name
+  std::vector<std::string> header;   // as written
   std::vector<bool> named;
   std::vector<bool> numeric;  // mostly, in the first rows
   Position first_row;
@@ -56,7 +57,8 @@ struct TableFile {
 TableFile open_table(const Bytes& text, const std::string& name, const LayoutHints& hints);
 
 /// Calls `visit` with each row, which has a cell for every column, until it returns false.
-/// Gives the lines of the notes and totals below the rows. Throws `Error` at a row of another length.
+/// Gives the lines that it skipped: comments, repeated headers, and notes and totals at the end.
+/// Throws `Error` at a row of another length.
 std::vector<int64_t> for_each_row(const TableFile& file, const std::function<bool(const Record&)>& visit);
 
 /// "data.csv, line 5, column 2 (`age`)"

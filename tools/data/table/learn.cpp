@@ -13,6 +13,9 @@ using Kind = ColumnSchema::Kind;
 
 // With no header to go by, fewer different integers than this may well be measurements.
 constexpr size_t fewest_unnamed_row_numbers = 50;
+// Case may matter in short codes, such as `mW` and `MW`, and where both spellings are common.
+constexpr size_t shortest_word = 3;
+constexpr int64_t slip_ratio = 10;
 
 /// How often each of a column's distinct texts occurs in these rows.
 std::vector<int64_t> count_values(const Table& table, size_t column, const Rows& rows) {
@@ -22,6 +25,23 @@ std::vector<int64_t> count_values(const Table& table, size_t column, const Rows&
     if (!std::isnan(index)) ++counts[static_cast<size_t>(index)];
   }
   return counts;
+}
+
+/// The texts that occur at all, in sorted order. A rare `Male` among many `male` is a slip, and is left out.
+std::vector<std::string> spellings(const std::vector<std::string>& values, const std::vector<int64_t>& counts) {
+  TextMap<std::vector<size_t>> lookalikes;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (counts[i] > 0) lookalikes[folded(values[i])].push_back(i);
+  }
+  std::vector<std::string> kept;
+  for (auto& [key, group] : lookalikes) {
+    std::sort(group.begin(), group.end(), [&](size_t a, size_t b) { return counts[a] > counts[b]; });
+    if (group.size() > 1 && key.size() >= shortest_word && slip_ratio * counts[group[1]] <= counts[group[0]])
+      group.resize(1);
+    for (size_t i : group) kept.push_back(values[i]);
+  }
+  std::sort(kept.begin(), kept.end());
+  return kept;
 }
 
 std::optional<double> mean_of(const Table& table, size_t column, const Rows& rows) {
@@ -66,10 +86,7 @@ std::string learn_column(const Table& table, const Role& role, size_t column, co
   if (schema.kind != Kind::Category) return "";
   const Dictionary& dictionary = table.cells.dictionary(column);
   const std::vector<int64_t> counts = count_values(table, column, training);
-  for (size_t i = 0; i < counts.size(); ++i) {
-    if (counts[i] > 0) schema.categories.push_back(dictionary.values[i]);
-  }
-  std::sort(schema.categories.begin(), schema.categories.end());
+  schema.categories = spellings(dictionary.values, counts);
   if (dictionary.overflowed || schema.categories.size() > category_limit)
     return fmt::format("text with over {} values", category_limit);
   if (schema.categories.empty()) return "empty";
@@ -144,8 +161,8 @@ std::vector<std::string> learn_labels(Loading& loading, const Table& table, cons
       return {};
     for (const auto& [number, label] : numbers) labels.push_back(label);
   } else {
-    labels = table.cells.dictionary(column).values;
-    std::sort(labels.begin(), labels.end());
+    labels = spellings(table.cells.dictionary(column).values,
+                       count_values(table, column, all_rows(table.cells.rows(), table.file.name)));
   }
 
   const int64_t count = std::ssize(labels);

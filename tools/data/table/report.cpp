@@ -21,11 +21,10 @@ void report_summary(Loading& loading, const Table& table, size_t examples, int64
   loading.note("{}: {}", table.file.name, listed(facts));
 }
 
-void report_lines(Loading& loading, const std::vector<int64_t>& lines, std::string_view where) {
+void report_lines(Loading& loading, const std::vector<int64_t>& lines, std::string_view reason) {
   std::vector<std::string> numbers;
   for (int64_t line : lines) numbers.push_back(std::to_string(line));
-  if (!lines.empty())
-    loading.note("Skipped {} the rows: line{} {}", where, lines.size() == 1 ? "" : "s", listed(numbers));
+  if (!lines.empty()) loading.note("Skipped, {}: line{} {}", reason, lines.size() == 1 ? "" : "s", listed(numbers));
 }
 
 void report_lookalikes(Loading& loading, const std::string& column, const std::vector<std::string>& values) {
@@ -64,8 +63,8 @@ void report_role(Loading& loading, const Table& table, const Role& role) {
 
 void report_table(Loading& loading, const Table& table, size_t examples, int64_t window) {
   report_summary(loading, table, examples, window);
-  report_lines(loading, table.file.skipped_lines, "as titles or units above");
-  report_lines(loading, table.cells.footer(), "as notes or totals below");
+  report_lines(loading, table.file.skipped_lines, "as titles or units");
+  report_lines(loading, table.cells.skipped_lines(), "as notes, totals or repeated headers");
   for (const Role& role : table.roles.roles) {
     if (role.origin != Role::Origin::Saved) report_role(loading, table, role);
   }
@@ -78,7 +77,7 @@ std::vector<std::string> left_out_columns(const Table& table, const Learned& lea
       lines.push_back(fmt::format("Left out, {}: {}", reason, listed(shown_columns(table.file, columns))));
   };
   add(table.roles.dropped, "by --drop");
-  add(table.roles.unused, "because no input takes them");
+  add(table.roles.unused, "as no input is left to fill");
   for (const auto& [reason, columns] : learned.left_out) add(columns, "as " + reason);
   return lines;
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <map>
-#include <tuple>
+
 #include <utility>
 
 #include "tools/data/number.h"
@@ -27,37 +27,49 @@ struct Candidate {
   [[nodiscard]] double score() const { return splits() ? consistency * (1 + numeric) : 0; }
 };
 
-Candidate try_dialect(std::string_view text, Dialect dialect) {
-  std::vector<Record> records;
+Sample first_records(std::string_view text, Dialect dialect) {
+  Sample sample{dialect};
+  std::vector<Record>& records = sample.records;
   RecordReader reader(text, dialect);
   size_t cells = 0;
   for (Record record; records.size() < most_records && (cells < enough_cells || records.size() < fewest_records) &&
                       reader.next(record);) {
+    if (records.size() == 1 && is_comment(text, records[0]) && is_comment(text, record)) {
+      sample.comment_lines.push_back(records[0].start.line);
+      records.clear();
+      cells = 0;
+    }
     cells += record.cells.size();
     records.push_back(std::exchange(record, {}));
   }
-  // Titles and comments come first, so only the later rows vote.
+  return sample;
+}
+
+/// Titles come first, so only the later rows vote.
+size_t usual_width(const std::vector<Record>& records) {
   const size_t first_voter = records.size() / 2;
   std::map<size_t, size_t> votes;
   for (size_t i = first_voter; i < records.size(); ++i) ++votes[records[i].cells.size()];
-  size_t most = 0;
-  for (size_t i = 0; i < records.size(); ++i) {
-    const size_t count = votes[records[i].cells.size()];
-    if (count > most) std::tie(most, dialect.width) = std::pair(count, records[i].cells.size());
-  }
+  auto winner = std::max_element(records.begin(), records.end(), [&](const Record& a, const Record& b) {
+    return votes[a.cells.size()] < votes[b.cells.size()];
+  });
+  return winner == records.end() ? 0 : winner->cells.size();
+}
 
+Candidate try_dialect(std::string_view text, Dialect dialect) {
+  Sample sample = first_records(text, dialect);
+  const size_t width = sample.dialect.width = usual_width(sample.records);
   double usual = 0;
   double numbers = 0;
   double counted = 0;
-  for (const Record& record : records) {
-    const bool is_usual = record.cells.size() == dialect.width;
+  for (const Record& record : sample.records) {
+    const bool is_usual = record.cells.size() == width;
     const bool may_be_title = !is_usual && usual == 0 && !is_number(record.cells[0]);
     counted += may_be_title ? title_weight : 1;
     usual += is_usual;
     if (is_usual) numbers += std::count_if(record.cells.begin(), record.cells.end(), is_number);
   }
-  return {
-      {dialect, std::move(records)}, usual / std::max(counted, 1.0), numbers / std::max(usual * dialect.width, 1.0)};
+  return {std::move(sample), usual / std::max(counted, 1.0), numbers / std::max(usual * width, 1.0)};
 }
 
 /// Spaces also occur in names, dates and sentences, so they separate only what is clearly a table of numbers.
@@ -81,6 +93,14 @@ bool is_one_column_of_decimals(const Sample& sample) {
 }
 
 }  // namespace
+
+bool is_comment(std::string_view text, const Record& record) {
+  const std::string_view line = text.substr(record.start.offset, 10);
+  if (line[0] == '#' || line[0] == '%') return line.find_first_of(" \r\n#%", 1) == 1;
+  if (line[0] != '@') return false;
+  const std::string word = folded(line.substr(0, line.find_first_of(" \t\r\n")));
+  return word == "@relation" || word == "@attribute" || word == "@inputs" || word == "@outputs" || word == "@data";
+}
 
 size_t known_names(const Record& record, const LayoutHints& hints) {
   return std::count_if(record.cells.begin(), record.cells.end(),

@@ -8,7 +8,11 @@ namespace nnc::data {
 struct Sample {
   Dialect dialect;  // its width is that of most rows
   std::vector<Record> records;
+  std::vector<int64_t> comment_lines;  // above the records; the last comment is a record, as it may be the header
 };
+
+/// A line that starts with `# ` or `% `, or one of the declarations of an ARFF file.
+bool is_comment(std::string_view text, const Record& record);
 
 Sample take_sample(std::string_view text, const LayoutHints& hints);
 

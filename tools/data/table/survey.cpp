@@ -1,6 +1,7 @@
 #include "tools/data/table/survey.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/diagnostic.h"
 #include "tools/data/number.h"
@@ -25,8 +26,46 @@ struct Values {
   }
 };
 
-bool is_iso_date(std::string_view cell) {
-  return cell.size() >= 7 && cell.find_first_not_of("0123456789") == 4 && (cell[4] == '-' || cell[4] == '/');
+/// Counts the dates that come before the one above them, whether the day or the month is written first.
+class DateOrder {
+ public:
+  void add(std::string_view cell) {
+    std::array<std::string, 2> keys;  // that sort by time
+    if (cell.size() >= 7 && cell.find_first_not_of(digits) == 4 && (cell[4] == '-' || cell[4] == '/')) {
+      keys.fill(std::string(cell));
+    } else {
+      const std::string_view first = take_number(cell);
+      const std::string_view second = take_number(cell);
+      const std::string_view year = take_number(cell);
+      if (first.empty() || second.empty() || year.size() != 4) return;
+      keys = {fmt::format("{}{:0>2}{:0>2}{}", year, first, second, cell),
+              fmt::format("{}{:0>2}{:0>2}{}", year, second, first, cell)};
+    }
+    for (size_t i : {0, 1}) earlier_[i] += keys[i] < last_[i];
+    last_ = keys;
+  }
+
+  [[nodiscard]] size_t earlier() const { return std::max(earlier_[0], earlier_[1]); }
+
+ private:
+  static constexpr std::string_view digits = "0123456789";
+
+  /// Also takes the character after it.
+  static std::string_view take_number(std::string_view& text) {
+    const std::string_view number = text.substr(0, text.find_first_not_of(digits));
+    text.remove_prefix(std::min(number.size() + 1, text.size()));
+    return number;
+  }
+
+  std::array<std::string, 2> last_;
+  std::array<size_t, 2> earlier_ = {};
+};
+
+/// How other programs say that there is no value. Among numbers it is never a category.
+bool is_foreign_missing(std::string_view cell) {
+  if (cell.size() > 8) return false;
+  const std::string word = folded(cell);
+  return word == "n/a" || word == "na" || word == "null" || word == "-" || word == "." || word.starts_with('#');
 }
 
 struct Tally {
@@ -37,8 +76,8 @@ struct Tally {
   size_t commas = 0;
   int64_t doubtful_line = 0;
   std::string doubtful_cell;
-  std::string last_date;
-  size_t earlier_dates = 0;  // than the one above
+  DateOrder dates;
+  bool only_markers = true;
 
   void add(std::string_view cell, int64_t line, const MissingCells& missing) {
     if (missing.has(cell)) return;
@@ -59,13 +98,13 @@ struct Tally {
   void add_text(std::string_view cell) {
     texts.add(TextHash()(cell), category_limit);
     length += cell.size();
-    if (!is_iso_date(cell)) return;
-    earlier_dates += cell < last_date;
-    last_date = cell;
+    only_markers = only_markers && is_foreign_missing(cell);
+    dates.add(cell);
   }
 
   /// Of a column with both: are they numbers with stray text, or levels such as `3+`, or codes such as tickets?
   [[nodiscard]] bool text_is_stray() const {
+    if (only_markers) return true;
     const bool few_numbers = numbers.hashes.size() <= most_levels;
     const bool few_texts = texts.hashes.size() <= most_markers;
     const bool text_recurs = texts.count >= 2 && 50 * texts.count > numbers.count;
@@ -78,12 +117,12 @@ struct Tally {
     const size_t count = numbers.count + texts.count;
     if (count == 0) return {};
     Profile profile{numbers.count > 0 && text_is_stray() ? Profile::Kind::Number : Profile::Kind::Text};
-    if (texts.count == 0) profile.kind = Profile::Kind::Number;
+
     if (points + commas > 0) profile.mark = commas > points ? ',' : '.';
     profile.distinct = numbers.hashes.size() + texts.hashes.size();
     profile.all_different = profile.distinct == count;
     profile.mean_length = static_cast<double>(length) / count;
-    profile.newest_first = 10 * earlier_dates > 8 * count;
+    profile.newest_first = 10 * dates.earlier() > 8 * count;
     return profile;
   }
 };
