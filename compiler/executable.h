@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "ir/graph/graph.h"
 #include "ir/options.h"
@@ -27,6 +28,7 @@ class Executable {
  public:
   /// Compiles, or loads from the cache. Variables start as zeros. Throws `Error` if memory would not suffice.
   Executable(const Graph& graph, const Options& options);
+  explicit Executable(const std::string& object);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();
@@ -48,6 +50,9 @@ class Executable {
 
   /// A shared scalar, such as the loss. Cheap enough for every step.
   [[nodiscard]] double scalar(TensorId tensor) const;
+
+  /// For each piece, the kernel that it is in, from 1, or 0. Another thread may ask during a run.
+  [[nodiscard]] std::vector<int> activity() const;
 
  private:
   struct State;

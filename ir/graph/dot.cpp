@@ -10,34 +10,14 @@
 
 #include <fmt/format.h>
 
+#include "ir/drawing.h"
 #include "ir/graph/dependence.h"
 #include "ir/graph/text.h"
 
 namespace nnc {
 namespace {
 
-struct Colours {
-  std::string_view line;
-  std::string_view fill;
-};
-
-constexpr std::array<Colours, 3> by_part{{{"#2b6cb0", "#dbeafe"}, {"#c05621", "#ffe8d1"}, {"#2f855a", "#d9f5e0"}}};
-
-const Colours& colours(Part part) { return by_part[static_cast<size_t>(part)]; }
-
-/// One label, in which every character stands for itself.
-std::string label(const std::vector<std::string>& lines) {
-  std::string text;
-  for (const std::string& line : lines) {
-    if (line.empty()) continue;
-    if (!text.empty()) text += "\\n";
-    for (const char c : line) {
-      if (c == '"' || c == '\\') text += '\\';
-      text += c == '&' ? "&amp;" : std::string(1, static_cast<unsigned char>(c) < ' ' ? ' ' : c);
-    }
-  }
-  return '"' + text + '"';
-}
+using namespace drawing;
 
 template <class... Primitives>
 bool is(const Node& node) {

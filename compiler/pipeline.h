@@ -1,0 +1,27 @@
+// The back end from end to end: a graph becomes a plan, loops, LLVM IR and object code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph/graph.h"
+#include "ir/options.h"
+
+namespace nnc {
+
+/// Object code for this machine, from the cache if it is there.
+std::string compile(const Graph& graph, const Options& options);
+
+enum class Level : uint8_t { Fused, Loops, Llvm, Asm };
+enum class Format : uint8_t { Text, Dot };
+
+/// Only `Fused` can be drawn.
+std::string dump(const Graph& graph, const Options& options, Level level, Format format);
+
+/// The size of the arena, in bytes.
+int64_t memory_needed(const Graph& graph, const Options& options);
+
+/// Throws `Error` if the process may not have this much.
+void require_memory(int64_t bytes);
+
+}  // namespace nnc

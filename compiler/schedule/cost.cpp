@@ -1,0 +1,80 @@
+#include "compiler/schedule/cost.h"
+
+#include <algorithm>
+
+namespace nnc::schedule {
+
+double operation_cycles(const Expr& expr) {
+  using enum op::Elementwise;
+  const auto* kind = std::get_if<op::Elementwise>(&expr.what);
+  if (!kind) return std::holds_alternative<loop::Intrinsic>(expr.what) ? 1 : std::holds_alternative<Affine>(expr.what) ? 0.4 : 0;
+  switch (*kind) {
+    case Div:
+    case Sqrt:
+    case Hash:
+    case FloorDiv:
+    case Mod: return 4;
+    case Exp:
+    case Expm1: return 7;
+    case Log:
+    case Log1p:
+    case Tanh:
+    case Sigmoid: return 10;
+    case Erf:
+    case Sin:
+    case Cos: return 16;
+    case Pow: return 60;
+    default: return 0.4;
+  }
+}
+
+double elements_touched(const Kernel& kernel, const Access& access) {
+  double elements = 1;
+  for (const Affine& index : access.index) {
+    double points = 1;
+    double reach = 1;
+    for (const auto& [var, coefficient] : index.terms) {
+      if (const Axis* axis = kernel.find_axis(var)) {
+        points *= static_cast<double>(axis->extent);
+        reach += static_cast<double>(std::abs(coefficient) * (axis->extent - 1));
+      }
+    }
+    elements *= std::min(points, reach);
+  }
+  return elements;
+}
+
+Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access, std::optional<ExprId> row,
+                    std::optional<Var> lane) {
+  using enum Stride::Kind;
+  if (!lane) return {None};
+  if (row && kernel.varies(*row, *lane)) return {Scattered};
+  Stride stride;
+  for (int dim = 0; dim < std::ssize(access.index); ++dim) {
+    const int64_t coefficient = access.index[dim].coefficient(*lane);
+    if (coefficient != 0) stride = {coefficient == 1 && stride.kind == None ? Unit : Scattered, dim};
+  }
+  const Buffer& buffer = plan[access.buffer];
+  const bool is_laid_out = buffer.is_dense() || (buffer.kind == Buffer::Kind::Result && buffer.grouped);
+  if (stride.kind == Unit && is_laid_out && stride.dim != buffer.lane_dim) return {Scattered};
+  return stride;
+}
+
+double access_cycles(const Plan& plan, Stride stride, bool writes) {
+  if (stride.kind == Stride::Kind::Scattered) return (writes ? 2.0 : 1.5) * plan.width();
+  return writes ? 1 : 0.5;
+}
+
+double bytes_per_cycle(const Target& target, double bytes) {
+  // Half of a cache, since it holds other things too.
+  if (2 * bytes <= static_cast<double>(target.l1_bytes)) return 2.0 * target.vector_bytes;
+  return target.vector_bytes / (2 * bytes <= static_cast<double>(target.l2_bytes) ? 2.0 : 5.0);
+}
+
+double transpose_cycles(const Plan& plan, int64_t rows, int64_t columns) {
+  const int64_t width = plan.width();
+  const int64_t vectors = rows * ceil_div(columns, width) + columns * ceil_div(rows, width);
+  return 2.0 * static_cast<double>(vectors);
+}
+
+}  // namespace nnc::schedule

@@ -1,0 +1,50 @@
+// The state of lowering a graph to kernels, shared by the files for primitives, scans and a program's ends.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "compiler/schedule/plan.h"
+
+namespace nnc::schedule {
+
+/// The axes that a value has besides its shape: the batch's, and the time of each scan that it lies in.
+using Context = std::set<Var>;
+
+inline const Context per_example{group_var, member_var};
+
+/// Where a value's elements lie, in terms of its context and its feature axes.
+struct View {
+  Access access;
+  Context context;
+};
+
+/// For each node of a graph, its one view, or a scan's several.
+using Views = std::vector<std::vector<View>>;
+
+Context context_of(const std::vector<View>& views);
+
+struct Lowering {
+  Plan& plan;
+  bool hoists_products = false;  // out of a scan, where they depend on its sequences alone
+
+  Block* block = &plan.steps;
+  Context looping;  // the variables of the loops round `block`
+  std::map<Var, int64_t> extents{{group_var, plan.groups}, {member_var, plan.members}};
+
+  [[nodiscard]] std::vector<Axis> axes_of(const Context& context, const Shape& shape) const;
+  View allocate(const Type& type, const Context& context, const Origin& origin);
+  [[nodiscard]] Kernel kernel_over(const Context& context, const Shape& shape, const Origin& origin) const;
+  ExprId load(Kernel& kernel, const View& view) const;
+
+  /// Appends a kernel to the block, less its axes of extent 1.
+  void emit(Kernel kernel);
+  void copy(const View& from, const Shape& shape, const View& to, const Origin& origin, bool accumulates = false);
+
+  /// For any node but an input.
+  void lower_node(const Graph& graph, ValueId id, Views& views);
+  std::vector<View> lower_scan(const op::Scan& scan, const std::vector<View>& operands, const Origin& origin);
+};
+
+}  // namespace nnc::schedule

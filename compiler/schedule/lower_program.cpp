@@ -1,0 +1,118 @@
+// A program's ends: how its inputs reach the kernels, and how its outputs reach the caller.
+#include <algorithm>
+
+#include "compiler/schedule/lower.h"
+#include "compiler/schedule/steps.h"
+#include "ir/caller.h"
+
+namespace nnc::schedule {
+namespace {
+
+using op::Elementwise;
+using Kind = Buffer::Kind;
+
+// With fewer examples than this, a product inside a scan reads its weights for too little work.
+constexpr int64_t batch_worth_a_product = 16;
+
+struct ProgramLowering {
+  Lowering to;
+  const Options& options;
+  View rows = expose(caller::rows, Kind::Control, {DType::Int}, per_example);
+  View count = expose(caller::count, Kind::Control, {DType::Int}, {});
+  std::map<std::string, View> variables;
+
+  View expose(const std::string& name, Kind kind, const Type& type, const Context& context) {
+    View view = to.allocate(type, context, {.name = name});
+    to.plan[view.access.buffer].kind = kind;
+    return view;
+  }
+
+  /// An example's place in the batch. `group_batch` keeps the group's coefficient right.
+  ExprId position(Kernel& kernel) const {
+    return kernel.add({Affine::of(group_var) * to.plan.members + Affine::of(member_var), DType::Int});
+  }
+
+  ExprId real_or_padding(Kernel& kernel, ExprId real, ExprId padding) const {
+    const ExprId is_real = kernel.add({Elementwise::Less, DType::Bool, {position(kernel), to.load(kernel, count)}});
+    return kernel.add({Elementwise::Select, kernel.exprs[real].dtype, {is_real, real, padding}});
+  }
+
+  ExprId weight(Kernel& kernel) const {
+    const ExprId examples = kernel.add({Elementwise::ToFloat, DType::Float, {to.load(kernel, count)}});
+    const ExprId share = kernel.add({Elementwise::Div, DType::Float, {kernel.add(number(1, DType::Float)), examples}});
+    return real_or_padding(kernel, share, kernel.add(number(0, DType::Float)));
+  }
+
+  /// Padding repeats the first example, so it is as finite as the real ones.
+  ExprId field(Kernel& kernel, const op::Input& input) {
+    DataLayout layout{input.type.dtype == DType::Bool ? Storage::U8 : to.plan.storage_of(input.type.dtype),
+                      element_count(input.type.shape)};
+    if (const auto found = options.data.find(input.name); found != options.data.end()) layout = found->second;
+    Access access = expose(caller::field(input.name), Kind::Field, input.type, {}).access;
+    Buffer& buffer = to.plan[access.buffer];
+    buffer.storage = layout.storage;
+    buffer.row_stride = layout.stride;
+    buffer.shape.insert(buffer.shape.begin(), 1);
+    access.index.insert(access.index.begin(), 0);
+    access.indirect = 0;
+
+    const ExprId first = to.load(kernel, {{rows.access.buffer, {0, 0}}});
+    const ExprId row = real_or_padding(kernel, to.load(kernel, rows), first);
+    return kernel.add({access, input.type.dtype, {row}});
+  }
+
+  View input(const op::Input& input, Origin origin) {
+    switch (input.role) {
+      case op::Role::Variable: return variables[input.name] = expose(input.name, Kind::Variable, input.type, {});
+      case op::Role::Counter: return expose(caller::counter(input.name), Kind::Control, input.type, {});
+      case op::Role::Argument: fail(origin.span, "`{}` has no value to run with", input.name);
+      default: break;
+    }
+    origin.name = input.name;
+    Kernel kernel = to.kernel_over(per_example, input.type.shape, origin);
+    const ExprId value = input.role == op::Role::Data     ? field(kernel, input)
+                         : input.role == op::Role::Weight ? weight(kernel)
+                                                          : position(kernel);
+    View view = to.allocate(input.type, per_example, origin);
+    kernel.stores.push_back({view.access, value});
+    to.emit(std::move(kernel));
+    return view;
+  }
+
+  /// Every next value is complete before any variable is overwritten. Merging later removes the copies that it can.
+  void outputs(const Graph& graph, const Views& views) {
+    std::vector<std::pair<const Output*, View>> next_values;
+    for (const Output& output : graph.outputs) {
+      const Node& node = graph[output.value];
+      const bool is_next = variables.contains(output.name);
+      const View destination = expose(output.name, is_next ? Kind::Temporary : Kind::Result, node.type,
+                                      node.per_example ? per_example : Context{});
+      to.copy(views[index_of(output.value)][0], node.type.shape, destination, node.origin);
+      if (is_next) next_values.emplace_back(&output, destination);
+    }
+    for (const auto& [output, next] : next_values) {
+      const Node& node = graph[output->value];
+      to.copy(next, node.type.shape, variables.at(output->name), node.origin);
+    }
+  }
+};
+
+}  // namespace
+
+Plan lower(const Graph& graph, const Options& options, const Target& target) {
+  Plan plan{.target = target, .precision = options.precision};
+  ProgramLowering program{{.plan = plan, .hoists_products = options.batch < batch_worth_a_product}, options};
+  Views views(graph.nodes().size());
+  for (size_t id = 0; id < views.size(); ++id) {
+    const Node& node = graph.nodes()[id];
+    if (const auto* input = std::get_if<op::Input>(&node.op)) {
+      views[id] = {program.input(*input, node.origin)};
+    } else {
+      program.to.lower_node(graph, static_cast<ValueId>(id), views);
+    }
+  }
+  program.outputs(graph, views);
+  return plan;
+}
+
+}  // namespace nnc::schedule

@@ -1,0 +1,282 @@
+#include "compiler/schedule/nest.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/shuffles.h"
+#include "compiler/schedule/tile.h"
+
+namespace nnc::schedule {
+namespace {
+
+using loop::Intrinsic;
+using loop::Reg;
+using op::Elementwise;
+using Regs = std::vector<Reg>;
+
+// An epilogue dearer than this for a whole tile becomes a loop, which keeps the code small and the registers free.
+constexpr double unrolled_epilogue_cycles = 48;
+
+// A float32 sum of more terms than this loses its sixth digit, so it is taken in float64. Products are not.
+constexpr int64_t terms_in_float = 64;
+
+/// The stretch of one axis that a tile covers: `count` steps from `first`, the last with `valid` real lanes.
+struct Stretch {
+  Var var = 0;
+  Affine first;
+  int count = 1;
+  int step = 1;
+  int valid = 1;
+};
+
+using Tile = std::vector<Stretch>;
+
+Elementwise combiner(op::Reduction kind) {
+  return kind == op::Reduction::Sum ? Elementwise::Add : kind == op::Reduction::Max ? Elementwise::Max : Elementwise::Min;
+}
+
+double identity(op::Reduction kind, loop::Element element) {
+  using Int = std::numeric_limits<int32_t>;
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  if (kind == op::Reduction::Sum) return 0;
+  if (kind == op::Reduction::Max) return element == loop::Element::I32 ? Int::min() : -infinity;
+  return element == loop::Element::I32 ? Int::max() : infinity;
+}
+
+class NestBuilder {
+ public:
+  NestBuilder(const Plan& plan, const Kernel& kernel, const Parameters& parameters)
+      : plan_(plan),
+        kernel_(kernel),
+        piece_(Affine::of(static_cast<Var>(parameters.integers.size()))),
+        builder_(static_cast<int>(parameters.pointers.size()), static_cast<int>(parameters.integers.size()) + (kernel.split ? 1 : 0)),
+        operands_(plan, kernel, parameters, builder_) {}
+
+  loop::Function build() && {
+    walk_parallel({});
+    return std::move(builder_).finish();
+  }
+
+ private:
+  using Visit = std::function<Regs(const Stretch&, Regs)>;
+
+  /// A loop over an axis's whole tiles, then its last partial one. Accumulators pass through.
+  Regs walk(const Axis& axis, Regs accumulators, const Visit& visit) {
+    const int step = steps_by_vectors(kernel_, kernel_.lanes, axis.var) ? plan_.width() : 1;
+    const bool masks = step > 1 && (axis.reduced || kernel_.transposes() || operands_.needs_mask(axis.var));
+    const int64_t extent = masks ? axis.extent : round_up(axis.extent, step);
+    const int64_t size = int64_t{axis.unroll} * step;
+    const int64_t whole = extent / size;
+    const bool is_split = axis.var == kernel_.split;
+
+    const auto bound = [&](const Affine& piece) { return builder_.divide(piece * whole + (plan_.pieces - 1), plan_.pieces); };
+    const Affine begin = is_split ? bound(piece_) : 0;
+    const Affine end = is_split ? bound(piece_ + 1) : whole;
+    accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
+      return visit({axis.var, tile * size, axis.unroll, step, step}, std::move(sums));
+    });
+
+    const int64_t rest = extent % size;
+    if (rest == 0) return accumulators;
+    const Stretch last{axis.var, whole * size, static_cast<int>(ceil_div(rest, step)), step, static_cast<int>((rest - 1) % step + 1)};
+    // Of a split axis, it falls to the last piece.
+    return builder_.fold(is_split ? plan_.pieces - 1 : 0, is_split ? piece_ + 1 : 1, std::move(accumulators),
+                         [&](const Affine&, Regs sums) { return visit(last, std::move(sums)); });
+  }
+
+  void walk_parallel(Tile tile) {
+    if (tile.size() == kernel_.axes.size() || kernel_.axes[tile.size()].reduced) return compute(tile);
+    walk(kernel_.axes[tile.size()], {}, [&](const Stretch& stretch, Regs none) {
+      walk_parallel(with(tile, stretch));
+      return none;
+    });
+  }
+
+  static Tile with(Tile tile, const Stretch& stretch) {
+    tile.push_back(stretch);
+    return tile;
+  }
+
+  /// Every point of a tile, its last axis changing fastest.
+  [[nodiscard]] std::vector<Site> sites_of(const Tile& tile, std::optional<Var> lane) const {
+    const int width = lane ? plan_.width() : 1;
+    std::vector<Site> sites{{.lane = lane, .width = width, .valid = width}};
+    for (const Stretch& stretch : tile) {
+      for (const Site& outer : std::exchange(sites, {})) {
+        for (int index = 0; index < stretch.count; ++index) {
+          Site& site = sites.emplace_back(outer);
+          site.at[stretch.var] = stretch.first + int64_t{index} * stretch.step;
+          if (stretch.var == lane && index == stretch.count - 1) site.valid = stretch.valid;
+        }
+      }
+    }
+    return sites;
+  }
+
+  void compute(Tile tile) {
+    if (kernel_.transposes()) return transpose(tile);
+    if (!kernel_.reduction) {
+      for (const Site& site : sites_of(tile, kernel_.lanes.out)) operands_.finish(site, std::nullopt);
+      return;
+    }
+    // The shorter side changes fastest, so it is the one whose operands stay in registers.
+    const bool across_lanes = kernel_.lanes.term != kernel_.lanes.out;
+    std::ranges::stable_sort(tile, {}, [&](const Stretch& side) { return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count); });
+    prefetch_epilogue(tile);
+    const Regs totals = reduce(tile);
+    across_lanes ? finish_across_lanes(tile, totals) : finish(tile, totals);
+  }
+
+  /// The reduction takes long enough to hide fetching what the epilogue will update.
+  void prefetch_epilogue(const Tile& tile) {
+    if (!kernel_.is_product() || kernel_.lanes.term != kernel_.lanes.out || getenv("NNC_NOPF")) return;  // TUNING
+    for (const Store& store : kernel_.stores) {
+      const Buffer& buffer = plan_[store.access.buffer];
+      if (buffer.kind != Buffer::Kind::Variable || 4 * buffer.bytes < plan_.target.l2_bytes) continue;
+      for (const Site& site : sites_of(tile, kernel_.lanes.out)) builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
+    }
+  }
+
+  [[nodiscard]] loop::Type total_type(int lanes) const {
+    return operands_.type_of(kernel_.is_product() ? DType::Float : kernel_.exprs[kernel_.reduction->factors[0]].dtype, lanes);
+  }
+
+  [[nodiscard]] loop::Type accumulator_type() const {
+    loop::Type type = total_type(kernel_.lanes.term ? plan_.width() : 1);
+    int64_t terms = 1;
+    for (const Axis& axis : kernel_.axes) terms *= !axis.reduced ? 1 : axis.var == kernel_.lanes.term ? ceil_div(axis.extent, type.lanes) : axis.extent;
+    if (type.element == loop::Element::F32 && !kernel_.is_product() && kernel_.reduction->kind == op::Reduction::Sum && terms > terms_in_float * kernel_.ways)
+      type.element = loop::Element::F64;
+    return type;
+  }
+
+  Reg converted(Reg value, loop::Element element) {
+    const loop::Type type = builder_.type(value);
+    return type.element == element ? value : builder_.value({element, type.lanes}, Intrinsic::Convert, {value});
+  }
+
+  /// One accumulator for each point of the tile.
+  Regs reduce(const Tile& tile) {
+    const loop::Type type = accumulator_type();
+    const size_t points = sites_of(tile, std::nullopt).size();
+    const Reg start = builder_.constant(type, identity(kernel_.reduction->kind, type.element));
+    Regs sums = walk_reduced(tile, {}, Regs(points * kernel_.ways, start));
+    for (size_t ways = kernel_.ways; ways > 1; ways = (ways + 1) / 2)
+      for (size_t sum = 0; sum < ways / 2 * points; ++sum)
+        sums[sum] = builder_.value(type, combiner(kernel_.reduction->kind), {sums[sum], sums[sum + (ways + 1) / 2 * points]});
+    sums.resize(points);
+    return sums;
+  }
+
+  Regs walk_reduced(const Tile& tile, Tile terms, Regs sums) {
+    if (const size_t next = tile.size() + terms.size(); next < kernel_.axes.size())
+      return walk(kernel_.axes[next], std::move(sums), [&](const Stretch& stretch, Regs so_far) {
+        return walk_reduced(tile, with(terms, stretch), std::move(so_far));
+      });
+    terms.insert(terms.end(), tile.begin(), tile.end());
+    size_t next = 0;
+    for (const Site& site : sites_of(terms, kernel_.lanes.term)) {
+      Reg& sum = sums[next++ % sums.size()];
+      sum = accumulate(sum, site);
+    }
+    return sums;
+  }
+
+  Reg accumulate(Reg sum, const Site& site) {
+    const Reduction& reduction = *kernel_.reduction;
+    const loop::Type type = builder_.type(sum);
+    Regs factors;
+    for (ExprId factor : reduction.factors) {
+      const Reg value = operands_.evaluate(factor, site);
+      const bool has_rubbish = site.valid < site.width && kernel_.find_axis(*site.lane)->reduced;
+      factors.push_back(has_rubbish ? masked(value, site.valid) : value);
+    }
+    if (!kernel_.is_product()) return builder_.value(type, combiner(reduction.kind), {converted(factors[0], type.element), sum});
+    const bool is_packed = builder_.type(factors[0]).element == loop::Element::I32;
+    return builder_.value(type, is_packed ? Intrinsic::DotBf16 : Intrinsic::MulAdd, {factors[0], factors[1], sum});
+  }
+
+  Reg masked(Reg value, int valid) {
+    const loop::Type type = builder_.type(value);
+    std::vector<int> lanes(type.lanes);
+    for (int lane = 0; lane < type.lanes; ++lane) lanes[lane] = lane < valid ? lane : type.lanes + lane;
+    return builder_.shuffle(value, builder_.constant(type, identity(kernel_.reduction->kind, type.element)), std::move(lanes));
+  }
+
+  void finish(Tile tile, Regs totals) {
+    for (Reg& total : totals) total = converted(total, total_type(1).element);
+    const auto finish_each = [&](const auto& total_at) {
+      size_t point = 0;
+      for (const Site& site : sites_of(tile, kernel_.lanes.out)) operands_.finish(site, total_at(point++));
+    };
+    if (tile.empty() || tile[0].count == 1 || tile[0].valid < tile[0].step || epilogue_cycles() * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
+      return finish_each([&](size_t point) { return totals[point]; });
+
+    const loop::Type type = builder_.type(totals[0]);
+    const Storage storage = plan_.storage_of(type.element == loop::Element::I32 ? DType::Int : DType::Float);
+    const int64_t bytes = int64_t{type.lanes} * byte_size(storage);
+    const auto slot = [&](const Affine& point) {
+      return loop::Address{.bytes = point * bytes, .lane_bytes = byte_size(storage), .storage = storage, .valid_lanes = type.lanes};
+    };
+    builder_.reserve_scratch(std::ssize(totals) * bytes);
+    for (int64_t point = 0; point < std::ssize(totals); ++point) builder_.effect(loop::Store{slot(point)}, {totals[point]});
+
+    const Stretch rows = tile[0];
+    builder_.loop(0, rows.count, [&](const Affine& row) {
+      tile[0] = {rows.var, rows.first + row * rows.step, 1, rows.step, rows.step};
+      finish_each([&](size_t column) {
+        return builder_.value(type, loop::Load{slot(row * (std::ssize(totals) / rows.count) + static_cast<int64_t>(column))});
+      });
+    });
+  }
+
+  [[nodiscard]] double epilogue_cycles() const {
+    const std::vector<bool> in_epilogue = kernel_.in_epilogue();
+    auto cycles = static_cast<double>(kernel_.stores.size());
+    for (size_t id = 0; id < in_epilogue.size(); ++id) cycles += in_epilogue[id] ? operation_cycles(kernel_.exprs[id]) : 0;
+    return cycles;
+  }
+
+  /// Each row of accumulators becomes one short vector of totals.
+  void finish_across_lanes(Tile tile, const Regs& sums) {
+    const int columns = kernel_.lanes.out ? std::exchange(tile.back().count, 1) : 1;
+    auto row = sums.begin();
+    for (Site site : sites_of(tile, std::nullopt)) {
+      const Reg totals = reduce_lanes(builder_, Regs(row, row + columns), combiner(kernel_.reduction->kind));
+      row += columns;
+      site = {site.at, kernel_.lanes.out, builder_.type(totals).lanes, columns};
+      operands_.finish(site, converted(totals, total_type(1).element));
+    }
+  }
+
+  void transpose(const Tile& tile) {
+    const auto block_rows = [&](Var lane, Var across) {
+      Tile rows = tile;
+      Stretch& stretch = *std::ranges::find(rows, across, &Stretch::var);
+      stretch = {across, stretch.first, stretch.valid};
+      return sites_of(rows, lane);
+    };
+    const Store& store = kernel_.stores[0];
+    Regs rows;
+    for (const Site& site : block_rows(*kernel_.lanes.term, *kernel_.lanes.out)) rows.push_back(operands_.evaluate(store.value, site));
+    const Regs columns = transpose_block(builder_, std::move(rows));
+    auto column = columns.begin();
+    for (const Site& site : block_rows(*kernel_.lanes.out, *kernel_.lanes.term)) operands_.store(store, *column++, site);
+  }
+
+  const Plan& plan_;
+  const Kernel& kernel_;
+  Affine piece_;
+  loop::Builder builder_;
+  Operands operands_;
+};
+
+}  // namespace
+
+loop::Function to_function(const Plan& plan, const Kernel& kernel, const Parameters& parameters) {
+  return NestBuilder(plan, kernel, parameters).build();
+}
+
+}  // namespace nnc::schedule

@@ -1,0 +1,138 @@
+#include "compiler/schedule/operands.h"
+
+#include <algorithm>
+
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/tile.h"
+#include "ir/overloaded.h"
+
+namespace nnc::schedule {
+namespace {
+
+using loop::Reg;
+
+/// The part of an access that the caller works out: the loops' variables, and any index that wraps round.
+Parameters::Pointer outer_part(const Plan& plan, const Kernel& kernel, const Access& access) {
+  const Buffer& buffer = plan[access.buffer];
+  Parameters::Pointer pointer{access.buffer};
+  for (size_t dim = 0; dim < access.index.size(); ++dim) {
+    Affine& index = pointer.index.emplace_back(access.index[dim]);
+    std::erase_if(index.terms, [&](const Affine::Term& term) { return kernel.find_axis(term.var) != nullptr; });
+    if (buffer.kept[dim] == buffer.shape[dim]) index.constant = 0;
+  }
+  return pointer;
+}
+
+template <class T>
+int position_in(const std::vector<T>& items, const T& item) {
+  return static_cast<int>(std::ranges::find(items, item) - items.begin());
+}
+
+template <class T>
+void include(std::vector<T>& items, const T& item) {
+  if (position_in(items, item) == std::ssize(items)) items.push_back(item);
+}
+
+}  // namespace
+
+Parameters::Parameters(const Plan& plan, const Kernel& kernel) {
+  kernel.for_each_access([&](const Access& access, bool) { include(pointers, outer_part(plan, kernel, access)); });
+  for (const Expr& expr : kernel.exprs)
+    if (const auto* index = std::get_if<Affine>(&expr.what))
+      for (const Affine::Term& term : index->terms)
+        if (!kernel.find_axis(term.var)) include(integers, term.var);
+}
+
+Operands::Operands(const Plan& plan, const Kernel& kernel, const Parameters& parameters, loop::Builder& builder)
+    : plan_(plan), kernel_(kernel), parameters_(parameters), builder_(builder) {}
+
+loop::Type Operands::type_of(DType dtype, int lanes) const {
+  using enum loop::Element;
+  if (dtype == DType::Float) return {plan_.precision == Precision::F64 ? F64 : F32, lanes};
+  return {dtype == DType::Int ? I32 : Bool, lanes};
+}
+
+int64_t Operands::lane_bytes(const Access& access, std::optional<Var> lane) const {
+  const Buffer& buffer = plan_[access.buffer];
+  int64_t stride = 0;
+  for (size_t dim = 0; lane && dim < access.index.size(); ++dim) stride += access.index[dim].coefficient(*lane) * buffer.strides[dim];
+  return stride * byte_size(buffer.storage);
+}
+
+// Loads may read whatever follows a row in the arena. Stores may fill the padding of a row that they write whole.
+bool Operands::may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const {
+  const Buffer& buffer = plan_[access.buffer];
+  const int64_t stride = lane_bytes(access, lane);
+  if (row && kernel_.varies(*row, lane)) return false;
+  if (!writes) return stride == 0 || (stride == byte_size(buffer.storage) && buffer.kind != Buffer::Kind::Field);
+  return stride == byte_size(buffer.storage) && buffer.lane_dim && access.index[*buffer.lane_dim].plain() == lane &&
+         kernel_.find_axis(lane)->extent == buffer.shape[*buffer.lane_dim] && access.indirect != buffer.lane_dim;
+}
+
+bool Operands::needs_mask(Var lane) const {
+  const auto load_needs = [&](const Expr& expr) { return expr.load() && !may_overrun(*expr.load(), row_of(expr), false, lane); };
+  const auto store_needs = [&](const Store& store) { return !may_overrun(store.access, store.row, true, lane); };
+  return std::ranges::any_of(kernel_.exprs, load_needs) || std::ranges::any_of(kernel_.stores, store_needs);
+}
+
+loop::Address Operands::address(const Access& access, const Site& site) const {
+  const Buffer& buffer = plan_[access.buffer];
+  const Parameters::Pointer pointer = outer_part(plan_, kernel_, access);
+  Affine elements;
+  for (size_t dim = 0; dim < access.index.size(); ++dim) elements += (access.index[dim] + pointer.index[dim] * -1) * buffer.strides[dim];
+  return {.pointer = position_in(parameters_.pointers, pointer),
+          .bytes = substitute(elements, site.at) * byte_size(buffer.storage),
+          .lane_bytes = lane_bytes(access, site.lane),
+          .storage = buffer.storage,
+          .valid_lanes = site.valid};
+}
+
+loop::Address Operands::address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site, std::optional<Reg> total) {
+  loop::Address result = address(access, site);
+  const bool is_whole_vector = site.lane && steps_by_vectors(kernel_, kernel_.lanes, *site.lane);
+  if (site.lane && (is_whole_vector || !writes) && may_overrun(access, row, writes, *site.lane)) result.valid_lanes = site.width;
+  if (row) {
+    const bool varies = site.lane && kernel_.varies(*row, *site.lane);
+    result.row = evaluate(*row, varies ? site : Site{site.at}, total);
+    result.row_bytes = plan_[access.buffer].strides[*access.indirect] * byte_size(result.storage);
+  }
+  return result;
+}
+
+Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total) {
+  Values known(kernel_.exprs.size());
+  return evaluate(id, site, total, known);
+}
+
+Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total, Values& known) {
+  if (known[id]) return *known[id];
+  const Expr& expr = kernel_.exprs[id];
+  const loop::Type type = type_of(expr.dtype, site.width);
+  const auto index = [&](const Affine& affine) {
+    Substitution vars = site.at;
+    for (int integer = 0; integer < std::ssize(parameters_.integers); ++integer) vars[parameters_.integers[integer]] = Affine::of(integer);
+    return builder_.value(type, loop::Ramp{substitute(affine, vars), site.lane ? affine.coefficient(*site.lane) : 0});
+  };
+  const auto load = [&](const Access& access) {
+    return builder_.value(type, loop::Load{address(access, row_of(expr), false, site, total)});
+  };
+  const auto apply = [&](const auto& operation) {
+    std::vector<Reg> args;
+    for (ExprId arg : expr.args) args.push_back(evaluate(arg, site, total, known));
+    return builder_.value(type, operation, std::move(args));
+  };
+  known[id] = std::visit(Overloaded{index, load, apply, [&](const Total&) { return *total; }}, expr.what);
+  return *known[id];
+}
+
+void Operands::store(const Store& store, Reg value, const Site& site, std::optional<Reg> total) {
+  builder_.effect(loop::Store{address(store.access, store.row, true, site, total), store.accumulates}, {value});
+}
+
+void Operands::finish(const Site& site, std::optional<Reg> total) {
+  Values known(kernel_.exprs.size());
+  for (const Store& store : kernel_.stores) evaluate(store.value, site, total, known);
+  for (const Store& each : kernel_.stores) store(each, *known[each.value], site, total);
+}
+
+}  // namespace nnc::schedule

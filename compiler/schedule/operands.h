@@ -1,0 +1,66 @@
+// How a kernel's function reaches its buffers, and how it computes its expressions at one place.
+#pragma once
+
+#include <vector>
+
+#include "compiler/schedule/plan.h"
+#include "ir/loop/builder.h"
+
+namespace nnc::schedule {
+
+/// What the loops round a kernel contribute. Its caller passes these, so the function itself knows no offset and can
+/// serve every kernel of the same form.
+struct Parameters {
+  struct Pointer {
+    BufferId buffer{};
+    std::vector<Affine> index;
+    bool operator==(const Pointer&) const = default;
+  };
+
+  std::vector<Pointer> pointers;
+  std::vector<Var> integers;  // then the piece, if the kernel is split
+
+  Parameters(const Plan& plan, const Kernel& kernel);
+};
+
+/// One vector's worth of a kernel's points.
+struct Site {
+  Substitution at;  // each of its axes, in terms of the function's loops
+  std::optional<Var> lane;
+  int width = 1;
+  int valid = 1;  // the lanes past these hold rubbish
+};
+
+class Operands {
+ public:
+  Operands(const Plan& plan, const Kernel& kernel, const Parameters& parameters, loop::Builder& builder);
+
+  [[nodiscard]] loop::Type type_of(DType dtype, int lanes) const;
+
+  /// `total` stands for the result of the reduction.
+  loop::Reg evaluate(ExprId id, const Site& site, std::optional<loop::Reg> total = std::nullopt);
+  void store(const Store& store, loop::Reg value, const Site& site, std::optional<loop::Reg> total = std::nullopt);
+
+  /// Evaluates everything before it stores anything, since a store may overwrite a load.
+  void finish(const Site& site, std::optional<loop::Reg> total);
+
+  /// Whether any access must leave out the rubbish lanes of the last vector along this axis.
+  [[nodiscard]] bool needs_mask(Var lane) const;
+
+  loop::Address address(const Access& access, const Site& site) const;
+
+ private:
+  using Values = std::vector<std::optional<loop::Reg>>;
+
+  loop::Reg evaluate(ExprId id, const Site& site, std::optional<loop::Reg> total, Values& known);
+  loop::Address address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site, std::optional<loop::Reg> total);
+  [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;
+  [[nodiscard]] bool may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const;
+
+  const Plan& plan_;
+  const Kernel& kernel_;
+  const Parameters& parameters_;
+  loop::Builder& builder_;
+};
+
+}  // namespace nnc::schedule

@@ -1,0 +1,192 @@
+// Sharing the work among threads: each step goes by groups, by rows of one axis, or to the first piece alone.
+// Consecutive steps that go by groups join one loop, so a group runs them all while it is in the cache.
+#include <algorithm>
+
+#include "compiler/schedule/choose.h"
+#include "compiler/schedule/cost.h"
+#include "compiler/schedule/footprint.h"
+#include "compiler/schedule/steps.h"
+#include "compiler/schedule/tile.h"
+
+namespace nnc::schedule {
+namespace {
+
+// Waiting for the other threads, and for their imbalance.
+constexpr double barrier_cycles = 1200;
+
+// Reading what another core wrote, and later taking its cache lines back.
+constexpr double crossing_bytes_per_cycle = 10;
+
+// Of what has left L2. Prefetching hides the rest behind arithmetic.
+constexpr double spilled_bytes_per_cycle = 30;
+
+// What a claim's `dim` is when the pieces do not divide the buffer.
+constexpr int every_piece = -1;
+constexpr int first_piece = -2;
+
+/// The axis that the pieces share out, if any.
+using Split = std::optional<Var>;
+
+/// No two values of the axis may store to one element.
+bool can_split(const Kernel& kernel, Var var) {
+  const Axis* axis = kernel.find_axis(var);
+  return axis && !axis->reduced &&
+         std::ranges::all_of(kernel.stores, [&](const Store& store) { return store.access.dimension_of(var).has_value(); });
+}
+
+std::vector<Split> possible_splits(const Plan& plan, const Step& step, int pieces) {
+  bool by_groups = true;
+  for_each_kernel(step, [&](const Kernel& kernel, const Nest&) { by_groups &= can_split(kernel, group_var); });
+  std::vector<Split> splits;
+  if (by_groups) splits.emplace_back(group_var);
+  if (const auto* kernel = std::get_if<Kernel>(&step); kernel && pieces > 1)
+    for (const Axis& axis : kernel->axes)
+      if (axis.var != group_var && can_split(*kernel, axis.var) && tile_count(plan, *kernel, axis) > 1) splits.emplace_back(axis.var);
+  splits.emplace_back();
+  return splits;
+}
+
+Option option_for(const Plan& plan, const Step& step, Split split, int pieces) {
+  Option option;
+  for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
+    const int64_t tiles = split ? tile_count(plan, kernel, *kernel.find_axis(*split)) : 1;
+    option.cycles += kernel.cycles * static_cast<double>(ceil_div(tiles, pieces)) / static_cast<double>(tiles);
+    kernel.for_each_access([&](const Access& access, bool writes) {
+      const Buffer& buffer = plan[access.buffer];
+      const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), static_cast<double>(buffer.bytes));
+      const int dim = !split ? first_piece : access.dimension_of(*split).value_or(every_piece);
+      if (buffer.bytes > cache_line && pieces > 1) option.claims.push_back({access.buffer, dim, writes, bytes});
+    });
+  });
+  // Rows wait for the step before them, and groups do not.
+  if (split && split != group_var) option.cycles += barrier_cycles / 2;
+  return option;
+}
+
+double crossing_cycles(const Claim& home, const Claim& other, int pieces) {
+  if (!home.writes) return 0;
+  const double share = other.dim >= 0 ? other.amount / pieces : other.amount;
+  const double foreign = home.dim == first_piece ? share : share * (pieces - 1) / pieces;
+  return foreign / crossing_bytes_per_cycle + barrier_cycles / 4;
+}
+
+struct Sharing {
+  int pieces = 1;
+  std::vector<Split> splits;
+  std::vector<int> phases;  // of each step
+  double cycles = 0;
+};
+
+/// Each step goes in the earliest phase that it can.
+std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& footprints, const std::vector<Split>& splits) {
+  std::vector<int> phases(splits.size());
+  PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_reads(plan);
+  PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_writes(plan);
+  for (size_t step = 0; step < splits.size(); ++step) {
+    const auto wait_for = [&](const Touch& touch, const auto& earlier) {
+      for (const auto& [other, before] : earlier) {
+        const bool same_thread = splits[step] == splits[before] && splits[step].value_or(group_var) == group_var;
+        if (conflict(touch, *other)) phases[step] = std::max(phases[step], phases[before] + (same_thread ? 0 : 1));
+      }
+    };
+    for (const Touch& touch : footprints[step]) {
+      wait_for(touch, earlier_writes[touch.buffer]);
+      if (touch.writes) wait_for(touch, earlier_reads[touch.buffer]);
+    }
+    for (const Touch& touch : footprints[step]) (touch.writes ? earlier_writes : earlier_reads)[touch.buffer].emplace_back(&touch, step);
+  }
+  return phases;
+}
+
+Sharing share_among(const Plan& plan, const std::vector<Footprint>& footprints, int pieces) {
+  std::vector<std::vector<Split>> splits;
+  std::vector<std::vector<Option>> items;
+  std::vector<int> by_groups;
+  std::vector<int> by_rows;
+  for (const Step& step : plan.steps) {
+    const std::vector<Split>& ways = splits.emplace_back(possible_splits(plan, step, pieces));
+    items.emplace_back();
+    for (Split split : ways) items.back().push_back(option_for(plan, step, split, pieces));
+    const int first_rows = ways[0] == group_var ? 1 : 0;
+    by_groups.push_back(first_rows == 1 ? 0 : undecided);
+    by_rows.push_back(ways[first_rows] && items.back()[0].cycles > 4 * barrier_cycles ? first_rows : undecided);
+  }
+  const Choice choice = choose(plan, items, {by_groups, by_rows, std::vector(items.size(), undecided)},
+                               [&](const Claim& home, const Claim& other) { return crossing_cycles(home, other, pieces); });
+
+  Sharing sharing{.pieces = pieces, .cycles = choice.cycles};
+  for (size_t step = 0; step < items.size(); ++step) sharing.splits.push_back(splits[step][choice.picks[step]]);
+  sharing.phases = assign_phases(plan, footprints, sharing.splits);
+  if (pieces > 1 && !items.empty()) sharing.cycles += (std::ranges::max(sharing.phases) + 2) * barrier_cycles;
+  return sharing;
+}
+
+std::vector<Block> into_phases(Block steps, const Sharing& sharing, int64_t groups) {
+  const size_t count = steps.empty() ? 1 : std::ranges::max(sharing.phases) + 1;
+  std::vector<Block> phases(count);
+  std::vector<Block> by_groups(count);
+  for (size_t step = 0; step < steps.size(); ++step) {
+    const Split split = sharing.splits[step];
+    for_each_kernel(steps[step], [&](Kernel& kernel, const Nest&) {
+      split == group_var ? void(kernel.axes.erase(kernel.axes.begin())) : void(kernel.split = split);
+    });
+    (split == group_var ? by_groups : phases)[sharing.phases[step]].push_back(std::move(steps[step]));
+  }
+  for (size_t phase = 0; phase < count; ++phase)
+    if (!by_groups[phase].empty()) phases[phase].emplace_back(Loop{.var = group_var, .length = groups, .body = std::move(by_groups[phase])});
+  if (sharing.pieces == 1) {
+    for (size_t phase = 1; phase < count; ++phase) std::ranges::move(phases[phase], std::back_inserter(phases[0]));
+    phases.resize(1);
+  }
+  return phases;
+}
+
+/// For reading buffers again after so much else that they have left L2, for one piece.
+double spill_cycles(const Plan& plan) {
+  PerBuffer<double> last_seen(plan);
+  double clock = 0;
+  double spilled = 0;
+  const auto visit = [&](const Step& step, double times, double share) {
+    for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
+      kernel.for_each_access([&](const Access& access, bool) {
+        const Buffer& buffer = plan[access.buffer];
+        const bool is_divided = kernel.split && access.uses(*kernel.split);
+        const double whole = static_cast<double>(buffer.bytes) * (buffer.grouped ? share : 1);
+        const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), whole) / (is_divided ? plan.pieces : 1);
+        clock += bytes;
+        if (clock - std::exchange(last_seen[access.buffer], clock) > static_cast<double>(plan.target.l2_bytes)) spilled += times * bytes;
+      });
+    });
+  };
+  // The first run only sets the clocks.
+  for (int run = 0; run < 2; ++run) {
+    spilled = 0;
+    for (const Block& phase : plan.phases) {
+      for (const Step& step : phase) {
+        const auto* loop = std::get_if<Loop>(&step);
+        if (!loop || loop->var != group_var) {
+          visit(step, 1, 1);
+          continue;
+        }
+        for (const Step& inner : loop->body)
+          visit(inner, static_cast<double>(ceil_div(plan.groups, plan.pieces)), 1 / static_cast<double>(plan.groups));
+      }
+    }
+  }
+  return spilled / spilled_bytes_per_cycle;
+}
+
+}  // namespace
+
+void partition(Plan& plan, int threads) {
+  std::vector<Footprint> footprints;
+  for (const Step& step : plan.steps) footprints.push_back(footprint_of(step));
+  Sharing best = share_among(plan, footprints, 1);
+  for (int pieces = threads; pieces > 1; pieces /= 2)
+    if (Sharing sharing = share_among(plan, footprints, pieces); sharing.cycles < best.cycles) best = std::move(sharing);
+  plan.pieces = best.pieces;
+  plan.phases = into_phases(std::exchange(plan.steps, {}), best, plan.groups);
+  plan.cycles = best.cycles + spill_cycles(plan);
+}
+
+}  // namespace nnc::schedule

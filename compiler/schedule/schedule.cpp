@@ -1,0 +1,60 @@
+#include "compiler/schedule/schedule.h"
+
+#include <set>
+
+#include "compiler/schedule/steps.h"
+
+namespace nnc::schedule {
+namespace {
+
+// The size of a group changes how sums round, so it is chosen for this many threads however many there are.
+constexpr int nominal_threads = 2;
+
+// More examples than this in a group gain no reuse of weights, and only crowd the cache.
+constexpr int64_t most_members = 64;
+
+/// The batch in 1, 2, 4, ... even groups, and whole vectors of examples.
+std::set<int64_t, std::greater<>> group_sizes(int64_t batch, int width) {
+  std::set<int64_t, std::greater<>> sizes{1};
+  for (int64_t groups = 1; groups < batch; groups *= 2)
+    if (ceil_div(batch, groups) <= most_members) sizes.insert(ceil_div(batch, groups));
+  for (int64_t vectors = 1; vectors <= 4 && vectors * width < batch; ++vectors) sizes.insert(vectors * width);
+  return sizes;
+}
+
+Plan arrange(Plan plan, int64_t batch, int64_t members) {
+  group_batch(plan, batch, members);
+  if (plan.precision == Precision::BF16) round_products(plan);
+  choose_lanes(plan);
+  tile(plan);
+  return plan;
+}
+
+double nominal_cycles(Plan plan) {
+  partition(plan, nominal_threads);
+  return plan.cycles;
+}
+
+}  // namespace
+
+Plan make_plan(const Graph& graph, const Options& options, const Target& target) {
+  Plan fused = lower(graph, options, target);
+  forward_stores(fused);
+  inline_producers(fused);
+  merge_kernels(fused);
+
+  std::optional<Plan> best;
+  for (int64_t members : group_sizes(options.batch, fused.width())) {
+    if (getenv("NNC_M") && atoi(getenv("NNC_M")) != members) continue;  // TUNING
+    Plan plan = arrange(fused, options.batch, members);
+    plan.cycles = nominal_cycles(plan);
+    if (getenv("NNC_V")) fmt::print(stderr, "members {} cycles {:.0f}\n", members, plan.cycles);  // TUNING
+    if (!best || plan.cycles < best->cycles) best = std::move(plan);
+  }
+
+  partition(*best, options.threads);
+  place(*best);
+  return *std::move(best);
+}
+
+}  // namespace nnc::schedule

@@ -1,0 +1,120 @@
+// A placed plan as a program of the loop IR: a function for each form of kernel, and phases that call them.
+#include <algorithm>
+#include <cstring>
+
+#include "compiler/schedule/nest.h"
+#include "compiler/schedule/schedule.h"
+#include "ir/caller.h"
+
+namespace nnc::schedule {
+namespace {
+
+using Kind = Buffer::Kind;
+
+class PhaseBuilder {
+ public:
+  PhaseBuilder(const Plan& plan, loop::Program& program, int& kernels)
+      : plan_(plan), program_(program), kernels_(kernels) {}
+
+  loop::Function build(const Block& phase) && {
+    for (const Step& step : phase) {
+      const auto* kernel = std::get_if<Kernel>(&step);
+      const bool is_shared_out = kernel ? kernel->split.has_value() : std::get<Loop>(step).var == group_var;
+      builder_.loop(is_shared_out ? 0 : piece_, 1, [&](const Affine&) { emit(step); });
+    }
+    announce(0);
+    return std::move(builder_).finish();
+  }
+
+ private:
+  void emit(const Step& step) {
+    const auto* loop = std::get_if<Loop>(&step);
+    if (!loop) return call(std::get<Kernel>(step));
+    const auto share = [&](const Affine& piece) { return builder_.divide(piece * loop->length + (plan_.pieces - 1), plan_.pieces); };
+    const Affine begin = loop->var == group_var ? share(piece_) : 0;
+    const Affine end = loop->var == group_var ? share(piece_ + 1) : loop->length;
+    builder_.loop(begin, end, [&](const Affine& pass) {
+      vars_[loop->var] = loop->reverse ? pass * -1 + (loop->length - 1) : pass;
+      for (const Step& inner : loop->body) emit(inner);
+    });
+  }
+
+  [[nodiscard]] Affine private_start() const { return piece_ * plan_.private_bytes + plan_.private_offset; }
+
+  /// One store that tells a profiler where the piece is.
+  void announce(int kernel) {
+    const loop::Reg number = builder_.constant({loop::Element::I32}, kernel);
+    builder_.effect(loop::Store{{.pointer = 0, .bytes = private_start(), .storage = Storage::I32}}, {number});
+  }
+
+  loop::Pointer locate(const Parameters::Pointer& pointer) {
+    const Buffer& buffer = plan_[pointer.buffer];
+    Affine bytes;
+    for (size_t dim = 0; dim < pointer.index.size(); ++dim) {
+      if (buffer.kept[dim] == 1) continue;
+      Affine index = substitute(pointer.index[dim], vars_);
+      if (buffer.kept[dim] < buffer.shape[dim]) index = builder_.divide(index, 1, buffer.kept[dim]);
+      bytes += index * (buffer.strides[dim] * byte_size(buffer.storage));
+    }
+    if (buffer.kind == Kind::Field) return {loop::Pointer::Base::Field, buffer.offset, bytes};
+    if (buffer.kind == Kind::Constant) return {loop::Pointer::Base::Constants, 0, bytes + buffer.offset};
+    return {loop::Pointer::Base::Arena, 0, bytes + buffer.offset + (buffer.is_private ? private_start() : 0)};
+  }
+
+  void call(const Kernel& kernel) {
+    const Parameters parameters(plan_, kernel);
+    loop::Function function = to_function(plan_, kernel, parameters);
+    const auto twin = std::ranges::find(program_.kernels, function, &loop::NamedFunction::function);
+    loop::Call call{static_cast<int>(twin - program_.kernels.begin())};
+    if (twin == program_.kernels.end())
+      program_.kernels.push_back({fmt::format("kernel{}", kernels_ + 1), std::move(function)});
+
+    for (const Parameters::Pointer& pointer : parameters.pointers) call.pointers.push_back(locate(pointer));
+    for (Var var : parameters.integers) call.integers.push_back(vars_.at(var));
+    if (kernel.split) call.integers.push_back(piece_);
+    announce(++kernels_);
+    builder_.effect(std::move(call));
+  }
+
+  const Plan& plan_;
+  loop::Program& program_;
+  int& kernels_;
+  loop::Builder builder_{1, 1};
+  Affine piece_ = plan_.pieces > 1 ? Affine::of(0) : 0;
+  Substitution vars_;
+};
+
+void write_constant(const Buffer& buffer, std::string& bytes) {
+  // A vector may be read past the last row's end.
+  bytes.resize(buffer.offset + buffer.bytes + cache_line);
+  for (int64_t flat = 0; flat < std::ssize(buffer.values); ++flat) {
+    int64_t element = 0;
+    int64_t rest = flat;
+    for (size_t dim = buffer.shape.size(); dim-- > 0; rest /= buffer.shape[dim]) element += rest % buffer.shape[dim] * buffer.strides[dim];
+    const auto put = [&](auto value) { std::memcpy(&bytes[buffer.offset + element * sizeof value], &value, sizeof value); };
+    const double value = buffer.values[flat];
+    buffer.storage == Storage::F64 ? put(value) : buffer.storage == Storage::F32 ? put(static_cast<float>(value)) : put(static_cast<int32_t>(value));
+  }
+}
+
+}  // namespace
+
+loop::Program to_loops(const Plan& plan) {
+  loop::Program program{.pieces = plan.pieces, .arena_bytes = plan.arena_bytes};
+  int kernels = 0;
+  for (const Block& phase : plan.phases) program.phases.push_back(PhaseBuilder(plan, program, kernels).build(phase));
+
+  for (const Buffer& buffer : plan.buffers) {
+    if (buffer.kind == Kind::Constant) {
+      write_constant(buffer, program.constants);
+    } else if (buffer.kind == Kind::Field) {
+      program.exports.push_back({buffer.name, buffer.offset});
+    } else if (buffer.kind != Kind::Temporary) {
+      program.exports.push_back({buffer.name, buffer.offset, buffer.storage, buffer.shape, buffer.strides});
+    }
+  }
+  program.exports.push_back({caller::activity, plan.private_offset, Storage::I32, {plan.pieces}, {plan.private_bytes / byte_size(Storage::I32)}});
+  return program;
+}
+
+}  // namespace nnc::schedule

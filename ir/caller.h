@@ -1,0 +1,19 @@
+// The names under which a compiled program exports what its caller fills in before a run.
+#pragma once
+
+#include <string>
+
+namespace nnc::caller {
+
+inline const std::string rows = "run:rows";    // which row of the data each example is
+inline const std::string count = "run:count";  // how many examples are real
+
+/// For each piece, the kernel that it is running, counted from 1. A profiler samples it.
+inline const std::string activity = "run:activity";
+
+inline std::string counter(const std::string& name) { return "counter:" + name; }
+
+/// A pointer to the field's row 0.
+inline std::string field(const std::string& name) { return "field:" + name; }
+
+}  // namespace nnc::caller

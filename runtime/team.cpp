@@ -1,0 +1,105 @@
+#include "runtime/team.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <climits>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace nnc::runtime {
+namespace {
+
+#if defined(__x86_64__)
+constexpr uint64_t flush_denormals = 0x8040;
+uint64_t float_control() { return _mm_getcsr(); }
+void set_float_control(uint64_t bits) { _mm_setcsr(bits); }
+void relax() { _mm_pause(); }
+#else
+constexpr uint64_t flush_denormals = 1U << 24U;
+uint64_t float_control() {
+  uint64_t bits = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+void set_float_control(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
+void relax() { asm volatile("yield"); }
+#endif
+
+/// Denormals are slow, and an optimizer's moments decay into them.
+class FlushDenormals {
+ public:
+  FlushDenormals() { set_float_control(saved_ | flush_denormals); }
+  ~FlushDenormals() { set_float_control(saved_); }
+
+ private:
+  uint64_t saved_ = float_control();
+};
+
+// A wait spins for about as long as a kernel's imbalance, then offers its core to others, and at last sleeps.
+constexpr int spins = 256;
+constexpr std::chrono::microseconds time_awake{300};
+
+}  // namespace
+
+void Team::Progress::advance() {
+  count.fetch_add(1);
+  if (sleepers.load() > 0) syscall(SYS_futex, &count, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void Team::Progress::await(uint32_t target) {
+  const auto reached = [&](uint32_t seen) { return static_cast<int32_t>(seen - target) >= 0; };
+  for (int spin = 0; spin < spins; ++spin, relax())
+    if (reached(count.load())) return;
+  for (const auto start = std::chrono::steady_clock::now(); std::chrono::steady_clock::now() - start < time_awake;) {
+    std::this_thread::yield();
+    if (reached(count.load())) return;
+  }
+  sleepers.fetch_add(1);
+  for (uint32_t seen = 0; !reached(seen = count.load());) syscall(SYS_futex, &count, FUTEX_WAIT_PRIVATE, seen, nullptr);
+  sleepers.fetch_sub(1);
+}
+
+Team::Team(std::span<const Phase> phases, int pieces, void* arena) : phases_(phases), arena_(arena), progress_(pieces) {
+  for (int piece = 1; piece < pieces; ++piece) workers_.emplace_back([this, piece] { work(piece); });
+}
+
+Team::~Team() {
+  stopping_ = true;
+  started_.advance();
+}
+
+void Team::run() {
+  const FlushDenormals flush;
+  if (workers_.empty()) {
+    for (Phase phase : phases_) phase(arena_, 0);
+    return;
+  }
+  started_.advance();
+  run_phases(0);
+  await_others(0);
+}
+
+void Team::work(int piece) {
+  const FlushDenormals flush;
+  for (uint32_t step = 1; started_.await(step), !stopping_; ++step) run_phases(piece);
+}
+
+void Team::run_phases(int piece) {
+  for (size_t phase = 0; phase < phases_.size(); ++phase) {
+    if (phase > 0) await_others(piece);
+    phases_[phase](arena_, piece);
+    progress_[piece].advance();
+  }
+}
+
+void Team::await_others(int piece) {
+  const uint32_t finished = progress_[piece].count.load();
+  for (Progress& other : progress_) other.await(finished);
+}
+
+}  // namespace nnc::runtime

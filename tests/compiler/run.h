@@ -1,0 +1,17 @@
+// Runs a graph as compiled code, with the evaluator's kind of inputs and outputs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/graph/evaluate.h"
+#include "ir/options.h"
+
+namespace nnc::testing {
+
+Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options);
+
+/// This machine's CPU, then ones with narrower vectors that it can stand in for.
+std::vector<std::string> runnable_cpus();
+
+}  // namespace nnc::testing
