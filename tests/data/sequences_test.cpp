@@ -30,6 +30,16 @@ TEST_F(Series, TheTargetsOwnPastIsAFeature) {
   EXPECT_TRUE(reports(dataset, {"Skipped 1 window"}));
 }
 
+TEST_F(Series, AClassTargetsPastIsOneHot) {
+  const std::string model = "input x: float[2, features]\ntarget y: class(classes)";
+  const Dataset trained = train(model, "y\n7\n3\n3\n7\n");
+  for (const Dataset& dataset : {trained, load_after(trained, Purpose::Eval, model, path("table.csv"))}) {
+    EXPECT_EQ(examples(dataset.main, "x", 4), (Table2D{{0, 1, 1, 0}, {1, 0, 1, 0}}));
+    EXPECT_EQ(scalars(dataset.main, "y"), (Values{0, 1}));
+  }
+  EXPECT_EQ(scalars(train(forecaster, "covid\n1\n3\n9\n", {.target_column = "covid"}).main, "x"), Values{1});
+}
+
 TEST_F(Series, ValidationIsTheEndAndDoesNotLeak) {
   Request request = request_for(forecaster, write("s.csv", "y\n1\nNA\n2\n6\n100\n200\n"));
   request.valid = {"0.5"};
@@ -90,6 +100,8 @@ TEST_F(Text, SentencesAreCutOrPadded) {
   const Dataset trained = load(request_for(sentiment, write("s.txt", "\"a,b\t1\nb\t0\nab\"ab\t1\n")));
   EXPECT_EQ(examples(trained.main, "x"), (Table2D{{2, 4, 3, 5}, {5, 0, 0, 0}, {4, 5, 2, 4}}));
   EXPECT_EQ(scalars(trained.main, "y"), (Values{1, 0, 1}));
+  EXPECT_EQ(examples(load_after(trained, Purpose::Eval, sentiment, write("r.txt", "\"a\"\t1\n\"b\"\t0\n")).main, "x"),
+            (Table2D{{4, 0, 0, 0}, {5, 0, 0, 0}}));
   EXPECT_EQ(examples(load_after(trained, Purpose::Predict, sentiment, write("new.txt", "a,z\nb\n")).main, "x"),
             (Table2D{{4, 3, 1, 0}, {5, 0, 0, 0}}));
 }

@@ -162,6 +162,10 @@ TEST_F(Tables, HeadersAreFoundOrAskedFor) {
   EXPECT_EQ(train(regressor, "0,1\n1,0\n").main.rows.size(), 2);
   EXPECT_EQ(train(regressor, "land,1990,1991,1992\nA,1,2,3\nA,4,5,6\n", {.target_column = "1992"}).main.rows.size(), 2);
   EXPECT_EQ(scalars(train("input x: float", "level\n1,5\n2,25\n").main, "x"), (Values{1.5, 2.25}));
+  for (const char* table : {"n/a,u\n1,v\n2,w\n", "?1,u\n1,v\n2,u\n", "?1,2020-01-01\n1,2020-01-02\n2,2020-01-03\n"}) {
+    EXPECT_FAILS(train(classifier, table), "line 1", "--no-header") << table;
+  }
+  EXPECT_EQ(train(classifier, "NA,u\n1,v\n2,v\n").main.rows.size(), 3);
   const std::string doubtful = "a,5,7\n1,2,3\n4,5,6\n";
   EXPECT_FAILS(train(regressor, doubtful), "line 1", "--header");
   EXPECT_EQ(scalars(train(regressor, doubtful, {.target_column = "7", .header = true}).main, "y"), (Values{3, 6}));
@@ -172,6 +176,8 @@ TEST_F(Tables, HeadersAreFoundOrAskedFor) {
 TEST_F(Tables, MissingCellsAreFilledAndCounted) {
   const Dataset dataset = train(regressor, "a,k,y\n1,p,1\nNA,?,2\n5,p,3\n100,z,\n-999.0,q,4\n", {.missing = {"-999"}});
   EXPECT_EQ(examples(dataset.main, "x"), (Table2D{{1, 1, 0}, {3, 0, 0}, {5, 1, 0}, {3, 0, 1}}));
+  EXPECT_EQ(scalars(load_after(dataset, Purpose::Predict, regressor, write("new.csv", "a,k\n-999,p\n")).main, "x"),
+            Values{3});
   EXPECT_TRUE(reports(dataset, {"5 rows, 3 features", "2 in `a`", "1 in `k`", "Skipped 1 row with no target"}));
 }
 

@@ -94,14 +94,19 @@ FieldSchema decode_field(const json& object) {
 std::string encode_schema(const Schema& schema) {
   json fields = json::object();
   for (const auto& [name, field] : schema.fields) fields[name] = encode_field(field);
-  return json{{"fields", fields}, {"columns", encode_all(schema.columns, encode_text)}, {"header", schema.header}}
+  return json{{"fields", fields},
+              {"columns", encode_all(schema.columns, encode_text)},
+              {"header", schema.header},
+              {"missing", encode_all(schema.missing, encode_text)}}
       .dump();
 }
 
 Schema decode_schema(const std::string& text) try {
   if (text.empty()) return {};
   const json object = json::parse(text);
-  Schema schema{.columns = decode_all(object, "columns", decode_string), .header = object.value("header", false)};
+  Schema schema{.columns = decode_all(object, "columns", decode_string),
+                .header = object.value("header", false),
+                .missing = decode_all(object, "missing", decode_string)};
   for (const auto& [name, field] : object.at("fields").items()) schema.fields[name] = decode_field(field);
   return schema;
 } catch (const json::exception&) {

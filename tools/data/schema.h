@@ -43,6 +43,7 @@ struct Schema {
   std::map<std::string, FieldSchema> fields;
   std::vector<std::string> columns;  // all of the training table's, to match by position when there is no header
   bool header = false;
+  std::vector<std::string> missing;  // as `--missing` gave them
 };
 
 std::string encode_schema(const Schema& schema);

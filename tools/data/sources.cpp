@@ -128,12 +128,18 @@ void check_is_text(std::string_view text, const std::string& name) {
   }
 }
 
-bool has_tab_on_every_line(std::string_view text) {
+/// For text with a tab on every line. Its quotes are text, unless every line has a cell in them, as R writes.
+std::optional<Dialect> tabbed_dialect(std::string_view text) {
+  auto is_quoted = [](std::string_view cell) {
+    return cell.size() > 1 && cell.starts_with('"') && cell.ends_with('"');
+  };
   RecordReader reader(text, {.separator = '\t', .quoting = false});
+  bool quoting = true;
   for (Record record; reader.next(record);) {
-    if (record.cells.size() < 2) return false;
+    if (record.cells.size() < 2) return std::nullopt;
+    quoting = quoting && std::any_of(record.cells.begin(), record.cells.end(), is_quoted);
   }
-  return true;
+  return Dialect{'\t', quoting};
 }
 
 Examples text_examples(Loading& loading, const DataFile& file) {
@@ -147,17 +153,16 @@ Examples text_examples(Loading& loading, const DataFile& file) {
   if (type == ".csv" || type == ".tsv" || std::none_of(fields.begin(), fields.end(), takes_text)) {
     return table_examples(loading, text, name);
   }
-  const bool tabbed = has_tab_on_every_line(text.view);
+  const std::optional<Dialect> tabbed = tabbed_dialect(text.view);
   if (const Declaration* input = next_token_input(loading)) {
     const FieldSchema& saved = loading.schema_of(*input);
     if (saved.columns.empty() && (saved.vocabulary || !tabbed)) return running_text_examples(loading, text.view, name);
   }
-  // Sentences have stray quotes and commas. To predict from, they may come alone, one to a line.
-  if (tabbed) return table_examples(loading, text, name, Dialect{.separator = '\t', .quoting = false});
-  if (type == ".txt" && loading.request.purpose == Purpose::Predict) {
+  // To predict from, sentences may come alone, one to a line.
+  if (!tabbed && type == ".txt" && loading.request.purpose == Purpose::Predict) {
     return table_examples(loading, text, name, Dialect{.separator = '\n', .quoting = false});
   }
-  return table_examples(loading, text, name);
+  return table_examples(loading, text, name, tabbed);
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ constexpr size_t tile_bytes = 1 << 20;  // about a core's cache
 constexpr size_t cache_line = 64;
 // Far above the limit for a category, because that counts only the training rows.
 constexpr size_t most_category_values = 10'000;
+constexpr size_t most_float_indices = 1 << std::numeric_limits<float>::digits;
 
 size_t cell_size(const ColumnPlan& plan) {
   return plan.mode == Mode::Skip || plan.mode == Mode::Empty ? 0 : plan.exact ? sizeof(double) : sizeof(float);
@@ -111,7 +112,10 @@ class Cells::Reader {
     if (cells_.dictionaries_[column].overflowed || file_.missing.has(cell)) return NAN;
     TextMap<int64_t>& indices = indices_[column];
     if (auto found = indices.find(cell); found != indices.end()) return static_cast<double>(found->second);
-    if (plans_[column].exact) {
+    if (!plans_[column].exact && indices.size() == most_float_indices) {
+      fail("{} has over {} distinct values in column {}", file_.name, most_float_indices, column + 1);
+    }
+    if (plans_[column].keeps_all_text) {
       require_memory(text_size_ += cell.size() + 2 * cache_line, file_.name);
     } else if (indices.size() == most_category_values) {
       cells_.dictionaries_[column].overflowed = true;

@@ -16,7 +16,8 @@ struct ColumnPlan {
 
   Mode mode = Mode::Skip;
   char mark = '.';
-  bool exact = false;  // numbers keep 64 bits, and text keeps any number of distinct values
+  bool exact = false;           // a cell takes 64 bits
+  bool keeps_all_text = false;  // however many distinct values there are
 };
 
 /// The distinct values of a column of text.

@@ -174,6 +174,7 @@ std::vector<std::string> complete_schema(Loading& loading, Table& table, const W
   if (loading.schema.columns.empty()) {
     loading.schema.columns = table.file.columns;
     loading.schema.header = table.file.has_header;
+    loading.schema.missing = loading.request.table.missing;
   }
   return left_out;
 }

@@ -1,5 +1,6 @@
 #include "tools/data/table/layout.h"
 
+#include <algorithm>
 #include <map>
 #include <span>
 
@@ -43,6 +44,8 @@ Content content_of(const TableFile& file, std::span<const std::string_view> cell
   return content;
 }
 
+bool has_numbers(const TableFile& file) { return std::count(file.numeric.begin(), file.numeric.end(), true) > 0; }
+
 /// Separators may trail, in all rows or only in some.
 bool fits(const TableFile& file, const Record& record) {
   const size_t size = record.cells.size();
@@ -61,6 +64,7 @@ class HeaderFinder {
     const size_t top = end_of_export_details();
     const size_t data = first_row_with_numbers(top);
     std::optional<size_t> header = hints_.header != false ? best_heading(top, data) : std::nullopt;
+    if (header && !hints_.header && resembles_data(*header)) ask(*header);
     size_t first = top;
     if (!header) {
       while (first < data && !is_row(records_[first])) ++first;
@@ -174,16 +178,40 @@ class HeaderFinder {
   /// In columns of categories, a header's names do not occur again, and data does.
   [[nodiscard]] std::optional<bool> stands_apart(size_t index) const {
     std::optional<bool> apart;
+    const bool may_repeat = has_numbers(file_);  // as a header does in files that were joined
     for (size_t column = 0; column < std::min(width_, records_[index].cells.size()); ++column) {
+      if (file_.numeric[column] || records_[index].cells[column].empty()) continue;
       std::set<std::string_view> below;
       for (const Record& record : std::span(records_).subspan(index + 1)) {
-        if (column < record.cells.size()) below.insert(record.cells[column]);
+        if (column < record.cells.size() && !(may_repeat && record.cells == records_[index].cells))
+          below.insert(record.cells[column]);
       }
-      if (file_.numeric[column] || records_[index].cells[column].empty()) continue;
       if (below.contains(records_[index].cells[column])) return false;
       if (2 * below.size() < records_.size() - index) apart = true;
     }
     return apart;
+  }
+
+  /// One word above numbers may also be stray text in the first row of data. The row's other cells then show it.
+  [[nodiscard]] bool resembles_data(size_t index) const {
+    const Record& record = records_[index];
+    if (record.cells.size() != width_ || content_of(file_, record.cells).texts > 1 || known_names(record, hints_) > 0)
+      return false;
+    for (size_t column = 0; column < width_; ++column) {
+      const std::string_view cell = record.cells[column];
+      if (cell.empty()) continue;
+      const bool is_date = cell.size() > 4 && cell.find_first_not_of("0123456789-/:. ") == cell.npos;
+      const bool is_sentence =
+          std::count(cell.begin(), cell.end(), ' ') > 2 && (cell.ends_with('.') || cell.ends_with('!'));
+      if (file_.numeric[column] ? is_foreign_missing(cell) : is_date || is_sentence) return true;
+    }
+    return stands_apart(index) == false;
+  }
+
+  [[noreturn]] void ask(size_t index) const {
+    const std::vector<std::string> cells(records_[index].cells.begin(), records_[index].cells.end());
+    fail("{}, line {}, may be a header or a row of data: {}. Say which with --header or --no-header", file_.name,
+         records_[index].start.line, listed(shown(cells)));
   }
 
   /// For a first row that is not plainly words above numbers.
@@ -194,13 +222,12 @@ class HeaderFinder {
     if (counts_up(index)) return true;
     if (content.numbers > 0 && content.texts == 0) return false;
     if (known_names(record, hints_) > 0) return true;
+    if (content.texts == 0 && has_numbers(file_)) return false;
     if (content.numbers == 0) {
       if (const std::optional<bool> apart = stands_apart(index)) return *apart;
     }
     if (hints_.usual_header == false || (hints_.usual_header && content.numbers == 0 && width_ == 1)) return false;
-    const std::vector<std::string> cells(record.cells.begin(), record.cells.end());
-    fail("{}, line {}, may be a header or a row of data: {}. Say which with --header or --no-header", file_.name,
-         record.start.line, listed(shown(cells)));
+    ask(index);
   }
 
   void name_columns(std::optional<size_t> header) {
@@ -263,17 +290,6 @@ std::vector<int64_t> footer_from(const TableFile& file, const Record& first, Pos
 
 }  // namespace
 
-MissingCells::MissingCells(const std::vector<std::string>& extra) : texts_(extra) {
-  for (const std::string& text : extra) {
-    if (const std::optional<double> number = parse_number(text)) numbers_.push_back(*number);
-  }
-}
-
-bool MissingCells::has(std::string_view cell) const {
-  return cell.empty() || cell == "NA" || cell == "NaN" || cell == "nan" || cell == "NAN" || cell == "?" ||
-         std::find(texts_.begin(), texts_.end(), cell) != texts_.end();
-}
-
 TableFile open_table(const Bytes& text, const std::string& name, const LayoutHints& hints) {
   const Sample sample = take_sample(text.view, hints);
   if (sample.records.empty()) fail("{} has no rows of data", name);
@@ -286,10 +302,10 @@ TableFile open_table(const Bytes& text, const std::string& name, const LayoutHin
 
 std::vector<int64_t> for_each_row(const TableFile& file, const std::function<bool(const Record&)>& visit) {
   constexpr size_t release_interval = 4 << 20;
-  const bool has_numbers = std::count(file.numeric.begin(), file.numeric.end(), true) > 0;
+
   RecordReader reader(file.text.view, file.dialect, file.first_row);
   size_t released = 0;
-  bool total_is_data = !has_numbers;  // as it is once it occurs among the rows
+  bool total_is_data = !has_numbers(file);  // as it is once it occurs among the rows
   std::vector<int64_t> skipped;
   for (Record record; reader.next(record);) {
     if (repeats_header(file, record) || (!fits(file, record) && is_comment(file.text.view, record))) {

@@ -1,7 +1,6 @@
 // Finds the table in a text file: its separator, its header, and where its rows begin and end.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <optional>
 #include <set>
@@ -9,25 +8,10 @@
 #include <vector>
 
 #include "tools/data/bytes.h"
+#include "tools/data/table/missing.h"
 #include "tools/data/table/records.h"
 
 namespace nnc::data {
-
-/// Recognises the cells that stand for no value.
-class MissingCells {
- public:
-  explicit MissingCells(const std::vector<std::string>& extra = {});
-
-  [[nodiscard]] bool has(std::string_view cell) const;
-  /// So that `--missing -999` covers `-999.0`.
-  [[nodiscard]] bool has(double number) const {
-    return std::find(numbers_.begin(), numbers_.end(), number) != numbers_.end();
-  }
-
- private:
-  std::vector<std::string> texts_;
-  std::vector<double> numbers_;
-};
 
 /// What is known before the file is read.
 struct LayoutHints {

@@ -59,6 +59,9 @@ std::optional<double> mean_of(const Table& table, size_t column, const Rows& row
 bool numbers_rows(const Table& table, const Role& role, size_t column) {
   const int64_t rows = table.cells.rows();
   if (!may_number_rows(table.file, column) || rows < 2) return false;
+  for (const Role& other : table.roles.roles) {
+    if (other.field->is_target && std::count(other.columns.begin(), other.columns.end(), column) > 0) return false;
+  }
   const int64_t columns = std::ssize(role.columns);
   if (!table.file.has_header &&
       (rows < fewest_unnamed_row_numbers || columns == 1 || elements_of(*role.field) == columns))
@@ -122,6 +125,8 @@ Learned learn_columns(const Table& table, const Role& role, const Rows& training
   Learned learned;
   for (size_t column : role.columns) {
     ColumnSchema schema{table.file.columns[column], kind_of(role, table.profiles[column])};
+    // The past of a series' class target was read as labels, even if they are numbers.
+    if (schema.kind == Kind::Number && table.plans[column].mode == ColumnPlan::Mode::Text) schema.kind = Kind::Category;
     schema.decimal_comma = table.plans[column].mark == ',';
     if (schema.kind == Kind::Category && role.field->is_target) {
       fail(role.field->span,

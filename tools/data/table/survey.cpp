@@ -61,13 +61,6 @@ class DateOrder {
   std::array<size_t, 2> earlier_ = {};
 };
 
-/// How other programs say that there is no value. Among numbers it is never a category.
-bool is_foreign_missing(std::string_view cell) {
-  if (cell.size() > 8) return false;
-  const std::string word = folded(cell);
-  return word == "n/a" || word == "na" || word == "null" || word == "-" || word == "." || word.starts_with('#');
-}
-
 struct Tally {
   Values numbers;
   Values texts;

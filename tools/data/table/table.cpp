@@ -10,7 +10,9 @@ using Mode = ColumnPlan::Mode;
 
 LayoutHints hints_for(const Loading& loading, std::optional<Dialect> dialect) {
   const TableOptions& options = loading.request.table;
-  LayoutHints hints{dialect, options.header, {}, {}, MissingCells(options.missing)};
+  std::vector<std::string> missing = loading.schema.missing;
+  missing.insert(missing.end(), options.missing.begin(), options.missing.end());
+  LayoutHints hints{dialect, options.header, {}, {}, MissingCells(missing)};
   std::vector<std::string> names = options.drop;
   names.push_back(options.target_column);
   // Single letters, as in `x` and `y`, are also the values of many categories.
@@ -29,7 +31,7 @@ ColumnPlan plan_column(const Loading& loading, const Role& role, const Profile& 
   const Kind kind = saved ? saved->kind : kind_of(role, profile);
   if (role.origin == Role::Origin::Rest && profile.kind == Profile::Kind::Empty) return {Mode::Empty};
   const char mark = profile.mark.value_or(saved && saved->decimal_comma ? ',' : '.');
-  if (kind != Kind::Number) return {Mode::Text, mark, saved || kind != Kind::Category};
+  if (kind != Kind::Number) return {Mode::Text, mark, kind == Kind::Sentence, saved || kind != Kind::Category};
   if (!saved && !profile.doubt.empty()) throw Error(profile.doubt);
   return {Mode::Number, mark, loading.request.precision == Precision::F64 || role.field->dtype != DType::Float};
 }
@@ -50,6 +52,7 @@ std::vector<ColumnPlan> plan_columns(const Loading& loading, const TableFile& fi
       if (plans[column].mode != Mode::Skip && plans[column].mode != plan.mode) {
         fail("{} cannot be read both as numbers and as text", shown(file.columns[column]));
       }
+      plan.exact = plan.exact || plans[column].exact;
       plans[column] = plan;
     }
   }

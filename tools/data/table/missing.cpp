@@ -1,0 +1,26 @@
+#include "tools/data/table/missing.h"
+
+#include "tools/data/number.h"
+#include "tools/data/text.h"
+
+namespace nnc::data {
+
+MissingCells::MissingCells(const std::vector<std::string>& extra) : texts_(extra) {
+  for (const std::string& text : extra) {
+    if (const std::optional<double> number = parse_number(text)) numbers_.push_back(*number);
+  }
+}
+
+bool MissingCells::has(std::string_view cell) const {
+  return cell.empty() || cell == "NA" || cell == "NaN" || cell == "nan" || cell == "NAN" || cell == "?" ||
+         std::find(texts_.begin(), texts_.end(), cell) != texts_.end();
+}
+
+bool is_foreign_missing(std::string_view cell) {
+  if (cell.size() > 8) return false;
+  const std::string word = folded(cell);
+  return word == "n/a" || word == "na" || word == "null" || word == "-" || word == "." ||
+         (word.starts_with('#') && word.find_first_of("/!?") != word.npos);
+}
+
+}  // namespace nnc::data
