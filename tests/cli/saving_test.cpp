@@ -95,6 +95,11 @@ TEST_F(Cli, TheReplacedFileStaysThroughCheckpointsAndResuming) {
   run("train line.nn --data line.csv -o w --checkpoint-every 0");
   run("train line.nn --data line.csv -o w --resume --epochs 3");
   EXPECT_EQ(read("w.prev"), "last week's weights");
+
+  const std::string first = read("w");
+  run("train line.nn --data line.csv -o w --weights w");
+  expect_failure("train line.nn --data line.csv -o w --weights w.prev", "w.prev");
+  EXPECT_EQ(read("w.prev"), first);
 }
 
 TEST_F(Cli, NoOutputReplacesAnInput) {

@@ -49,6 +49,8 @@ void Progress::begin_stage() {
   const bool whole = trainer_.stage().lbfgs && schedule.reads_data;
   note(arguments_, fmt::format("stage {}: {} of {}", trainer_.stage().name, length,
                                counted(whole ? schedule.examples_per_epoch : schedule.batch, "example")));
+  if (trainer_.stage().patience && !trainer_.is_patient())
+    note(arguments_, "its patience has no effect without --valid");
   widths_.clear();
   first_step_ = trainer_.position().step;
   stage_time_ = epoch_time_ = {};

@@ -5,8 +5,7 @@
 
 namespace nnc::train {
 
-void add_curves(plot::Chart& chart, const Model& model, const History& history, const CurveNames& names,
-                bool by_epoch) {
+void add_curves(plot::Chart& chart, const Model& model, const History& history, const Curves& curves, bool by_epoch) {
   chart.x_label = by_epoch ? "epoch" : "step";
   std::vector<plot::Mark> marks;
   double start = 0;
@@ -18,9 +17,10 @@ void add_curves(plot::Chart& chart, const Model& model, const History& history, 
     };
     const Stage& stage = model.stages.at(first->stage);
     const std::vector<NamedValue> scores = scores_of(stage);
-    for (const auto& [name, values] : {std::pair{names.training, &Epoch::scores}, {names.validation, &Epoch::valid}}) {
+    for (const auto& [name, values] :
+         {std::pair{curves.training, &Epoch::scores}, {curves.validation, &Epoch::valid}}) {
       for (size_t i = 0; i < ((*first).*values).size() && !name.empty(); ++i) {
-        plot::Curve curve{name};
+        plot::Curve curve{name, {}, curves.exploded};
         for (auto epoch = first; epoch != last; ++epoch)
           curve.points.push_back({place(*epoch), ((*epoch).*values).at(i)});
         chart.add(scores.at(i).name, std::move(curve));

@@ -18,16 +18,19 @@ struct Task {
   Schedule schedule;
   const Model& model = problem.model;
   const Stage& stage = model.stages[schedule.stage];
-  data::Set set = problem.examples_for(values_of(stage), schedule.batch);
+
+  [[nodiscard]] data::Set examples() const { return problem.examples_for(values_of(stage), schedule.batch); }
 
   [[nodiscard]] Program compile_step() const {
-    return {transforms::training_step(model, stage, drawn_without(model, set)), set, schedule.batch, problem.options};
+    data::Set set = examples();
+    const Graph step = transforms::training_step(model, stage, drawn_without(model, set));
+    return {step, std::move(set), schedule.batch, problem.options};
   }
 };
 
 class Descent final : public Method {
  public:
-  explicit Descent(Task task) : task_(std::move(task)), step_(task_.compile_step()), order_(task_.set.rows) {
+  explicit Descent(Task task) : task_(std::move(task)), step_(task_.compile_step()), order_(step_.rows()) {
     for (const std::string& result : score_results(task_.stage)) scores_.push_back(step_.executable.find(result));
   }
 
@@ -74,7 +77,7 @@ class Descent final : public Method {
   std::span<const int32_t> order_for(const Counters& counters) {
     const bool order_matters = std::ssize(order_) > task_.schedule.batch;
     if (task_.plan.shuffle && order_matters && std::exchange(ordered_epoch_, counters.epoch) != counters.epoch) {
-      permute(task_.set.rows, order_, uint64_t{op::hash(counters.seed, counters.stage)} << 32U | counters.epoch);
+      permute(step_.rows(), order_, uint64_t{op::hash(counters.seed, counters.stage)} << 32U | counters.epoch);
     }
     return order_;
   }
@@ -92,7 +95,7 @@ class QuasiNewton final : public Method {
       : task_(std::move(task)),
         names_(trained_names(task_.model, task_.stage)),
         counters_(task_.schedule.counters(task_.plan.seed, 1)),
-        differentiate_(task_.model, task_.stage, task_.set, task_.problem.options, task_.schedule.batch) {
+        differentiate_(task_.model, task_.stage, task_.examples(), task_.problem.options, task_.schedule.batch) {
     if (!task_.stage.updates.empty()) module_step_ = task_.compile_step();
   }
 

@@ -41,6 +41,8 @@ class Program {
   /// A result of the last batch, for each of its `examples`, even if they share it.
   void read(const std::string& result, size_t examples, Vector& values) const;
 
+  [[nodiscard]] const std::vector<int32_t>& rows() const { return set_.rows; }
+
   Executable executable;
 
  private:

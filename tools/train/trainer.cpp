@@ -78,16 +78,14 @@ void Trainer::end_epoch() {
   for (double& score : epoch_.scores) score /= at.examples;
   epoch_.valid.clear();
 
-  if (validate_) {
-    epoch_.valid = (*validate_)(state().weights, counters());
-    if (stage().patience && problem_.data->valid_is_explicit) {
-      const double loss = epoch_.valid.front();
-      if (at.best.number == 0 ? std::isfinite(loss) : loss < at.best.valid.front()) {
-        at.best = epoch_;
-        state_.best = state_.weights;
-      } else if (epoch_.number - at.best.number >= *stage().patience) {
-        at.ended_early = true;
-      }
+  if (validate_) epoch_.valid = (*validate_)(state().weights, counters());
+  if (is_patient()) {
+    const double loss = epoch_.valid.front();
+    if (at.best.number == 0 ? std::isfinite(loss) : loss < at.best.valid.front()) {
+      at.best = epoch_;
+      state_.best = state_.weights;
+    } else if (epoch_.number - at.best.number >= *stage().patience) {
+      at.ended_early = true;
     }
   }
   state_.history.add(epoch_);

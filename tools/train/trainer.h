@@ -32,6 +32,9 @@ class Trainer {
   [[nodiscard]] const Stage& stage() const { return problem_.model.stages[schedule().stage]; }
   [[nodiscard]] const History& history() const { return state_.history; }
 
+  /// Whether the stage has a patience, and validation data that it may choose by.
+  [[nodiscard]] bool is_patient() const { return stage().patience && validate_ && problem_.data->valid_is_explicit; }
+
   /// The counters of the last step taken.
   [[nodiscard]] Counters counters() const;
 

@@ -55,16 +55,18 @@ std::vector<std::string> split_values(const std::string& list) {
 
 /// Every run is opened before any starts, so that a faulty value wastes no time.
 std::vector<Run> open_runs(const Arguments& arguments) {
+  const auto is_list = [](const std::string& setting) { return split_values(setting).size() > 1; };
+  const bool any_varies = std::any_of(arguments.settings.begin(), arguments.settings.end(), is_list);
   std::vector<Choice> choices(1);
   Arguments common = arguments;
   common.settings.clear();
   for (const std::string& setting : arguments.settings) {
-    const auto [name, list] = split_setting(setting);
-    const std::vector<std::string> values = split_values(list);
-    if (values.size() == 1 && arguments.settings.size() > 1) {
+    if (any_varies && !is_list(setting)) {
       common.settings.push_back(setting);
       continue;
     }
+    const auto [name, list] = split_setting(setting);
+    const std::vector<std::string> values = split_values(list);
     if (choices.size() * values.size() > most_runs) fail("a sweep has at most {} runs", grouped(most_runs));
     for (const Choice& before : std::exchange(choices, {})) {
       for (const std::string& value : values) choices.emplace_back(before).emplace_back(name, value);
@@ -125,13 +127,20 @@ void train_all(std::vector<Run>& runs, const Arguments& arguments) {
   for (auto& other : others) other.get();
 }
 
+bool has_exploded(const Run& run) {
+  if (run.diverged_at > 0) return true;
+  const auto first = std::find_if(run.history.epochs.begin(), run.history.epochs.end(),
+                                  [&](const train::Epoch& epoch) { return epoch.stage == run.result.stage; });
+  return run.result.scores.front() > 10 * std::abs(first->scores.front());
+}
+
 void write_plot(const std::vector<Run>& runs, const Arguments& arguments, bool by_validation) {
   plot::Chart chart{.title = fmt::format("{}: {}", std::filesystem::path(arguments.model).filename().string(),
                                          by_validation ? "validation" : "training")};
   for (const Run& run : runs) {
-    const train::CurveNames names{by_validation ? "" : label(run), by_validation ? label(run) : ""};
-    train::add_curves(chart, run.opened.problem.model, run.history, names, run.by_epoch);
-    if (run.history.epochs.empty()) chart.add("loss", {label(run)});
+    const train::Curves curves{by_validation ? "" : label(run), by_validation ? label(run) : "", has_exploded(run)};
+    train::add_curves(chart, run.opened.problem.model, run.history, curves, run.by_epoch);
+    if (run.history.epochs.empty()) chart.add("loss", {label(run), {}, true});
   }
   data::write_file(arguments.plot, plot::draw(chart));
 }

@@ -118,17 +118,18 @@ class Saver {
 };
 
 void check_outputs(Arguments arguments, const train::Problem& problem, bool is_file) {
-  check_output(arguments.plot, arguments, problem);
-  arguments.weights.clear();  // training on in place is fine, since the old file is kept
-  check_output(arguments.output, arguments, problem);
-  for (const char* suffix : {"", ".prev", ".resume"}) {
-    const std::string path = arguments.output + suffix;
-    if (is_file) check_output(path, arguments, problem);
-    if (!arguments.plot.empty() &&
-        fs::weakly_canonical(fs::absolute(path)) == fs::weakly_canonical(fs::absolute(arguments.plot))) {
-      throw UsageError("--plot and -o name the same file");
-    }
+  const auto place = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); };
+  if (!arguments.plot.empty() && place(arguments.plot) == place(arguments.output)) {
+    throw UsageError("--plot and -o name the same file");
   }
+  check_output(arguments.plot, arguments, problem);
+  if (!is_file) return;
+  check_output(train::checkpoint_path(arguments.output), arguments, problem);
+  // Training on in place is fine, since the old file is kept. A save that failed may have given it both names.
+  std::error_code ignored;
+  if (fs::equivalent(arguments.weights, arguments.output, ignored)) arguments.weights.clear();
+  check_output(arguments.output, arguments, problem);
+  if (fs::exists(arguments.output)) check_output(arguments.output + ".prev", arguments, problem);
 }
 
 void write_plot(const Arguments& arguments, const Model& model, const train::Trainer& trainer) {

@@ -46,29 +46,23 @@ Scale horizontal_scale(const Chart& chart) {
   return {.low = 0, .high = 1.02 * last, .whole = true};
 }
 
-/// A curve that explodes leaves by the top, so that it does not flatten the others.
 Scale vertical_scale(const Panel& panel) {
+  const bool all_exploded =
+      std::all_of(panel.curves.begin(), panel.curves.end(), [](const Curve& curve) { return curve.exploded; });
   std::vector<double> values;
-  std::vector<double> starts;
   for (const Curve& curve : panel.curves) {
-    if (!curve.points.empty()) starts.push_back(std::abs(curve.points.front().y));
+    if (curve.exploded && !all_exploded) continue;
     for (const Point& point : curve.points) values.push_back(point.y);
-  }
-  std::erase_if(starts, [](double start) { return !(start > 0); });
-  if (!starts.empty()) {
-    const double ceiling = 1e3 * *std::min_element(starts.begin(), starts.end());
-    const bool comparing = std::any_of(panel.curves.begin(), panel.curves.end(), [&](const Curve& curve) {
-      return !curve.points.empty() && curve.points.back().y > ceiling;
-    });
-    if (comparing && panel.curves.size() > 2) std::erase_if(values, [&](double value) { return value > ceiling; });
   }
   return padded(scale_for(values));
 }
 
 void draw_curve(Svg& svg, const Frame& frame, const Curve& curve, size_t style) {
+  constexpr double far = 1e5;  // renderers draw nothing beyond some such distance
   std::vector<Point> points;
   for (const Point& point : curve.points) {
-    if (std::isfinite(point.y)) points.push_back(frame.place({point.x, std::min(point.y, frame.y.high)}));
+    const Point place = frame.place(point);
+    if (std::isfinite(place.y)) points.push_back({place.x, std::clamp(place.y, -far, far)});
   }
   svg.line(points, stroke(style));
   if (points.size() > most_dots) return;
@@ -126,9 +120,11 @@ std::string draw(const Chart& chart) {
                       horizontal,
                       vertical_scale(panel)};
     draw_guides(svg, frame, chart.marks);
+    Svg curves;
     for (const Curve& curve : panel.curves) {
-      draw_curve(svg, frame, curve, std::find(names.begin(), names.end(), curve.name) - names.begin());
+      draw_curve(curves, frame, curve, std::find(names.begin(), names.end(), curve.name) - names.begin());
     }
+    svg.clipped(frame, curves);
     svg.axes(frame, chart.x_label, panel.label);
     bottom = frame.top + row_height;
   }

@@ -12,6 +12,7 @@ namespace nnc::plot {
 struct Curve {
   std::string name;
   std::vector<Point> points;
+  bool exploded = false;  // then it may leave the panel, so that it does not flatten the others
 };
 
 struct Panel {

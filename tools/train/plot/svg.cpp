@@ -126,6 +126,11 @@ void Svg::dot(Point centre, double radius, std::string_view attributes) {
   body_ += fmt::format("<circle cx='{:.1f}' cy='{:.1f}' r='{}' {}/>\n", centre.x, centre.y, radius, attributes);
 }
 
+void Svg::clipped(const Frame& frame, const Svg& inner) {
+  body_ += fmt::format("<svg x='{0}' y='{1}' width='{2}' height='{3}' viewBox='{0} {1} {2} {3}'>\n{4}</svg>\n",
+                       frame.left, frame.top, frame.width, frame.height, inner.body_);
+}
+
 void Svg::axes(const Frame& frame, std::string_view x_label, std::string_view y_label) {
   constexpr std::string_view ink = "stroke='#444'";
   const double bottom = frame.top + frame.height;

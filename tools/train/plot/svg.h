@@ -56,6 +56,9 @@ class Svg {
   void box(Point corner, double width, double height, std::string_view attributes);
   void dot(Point centre, double radius, std::string_view attributes);
 
+  /// Draws the part of `inner` that lies within the frame.
+  void clipped(const Frame& frame, const Svg& inner);
+
   /// Draws a frame's outline, ticks and labels.
   void axes(const Frame& frame, std::string_view x_label, std::string_view y_label);
 
