@@ -180,6 +180,15 @@ TEST_F(Cli, TrainsWithNoDataFile) {
   EXPECT_NEAR(tensor("drawn.safetensors", "m").at(0), 3, 0.03);  // the mean of all draws, if each step's are new
 }
 
+TEST_F(Cli, AFieldMayBeDrawnFromOneThatDataSupplies) {
+  write("m.nn",
+        "input x: float\ntarget y: float = 2 * x\nparam m: float = 0\n"
+        "train {\n loss = square(m - y)\n optimizer = sgd(0.5)\n}\n");
+  write("x.csv", "x\n1\n5\n");
+  run("train m.nn --data x.csv");
+  EXPECT_EQ(tensor("m.safetensors", "m").at(0), 6);
+}
+
 TEST_F(Cli, LbfgsSolvesLeastSquaresOverAllTheData) {
   write("m.nn", replaced(line_model, "sgd(lr)", "lbfgs()"));
   write("bent.csv", "x,y\n1,1\n2,4\n3,9\n4,16\n5,25\n");

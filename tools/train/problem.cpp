@@ -55,7 +55,13 @@ Stage with_every_parameter(const Model& model, Stage stage) {
 }
 
 std::vector<Field> fields_read(const Model& model, const std::vector<ValueId>& values) {
-  const Marks used = upstream(model.graph, values);
+  Marks used = upstream(model.graph, values);
+  std::vector<ValueId> roots = values;
+  for (auto field = model.fields.rbegin(); field != model.fields.rend(); ++field) {
+    if (!field->draw || !used[index_of(field->value)]) continue;
+    roots.push_back(*field->draw);
+    used = upstream(model.graph, roots);
+  }
   std::vector<Field> fields;
   std::copy_if(model.fields.begin(), model.fields.end(), std::back_inserter(fields),
                [&](const Field& field) { return used[index_of(field.value)]; });

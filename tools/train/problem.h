@@ -42,7 +42,7 @@ std::vector<std::string> trained_names(const Model& model, const Stage& stage);
 /// The stage as if it trained all parameters, so that its gradient has a part for each.
 Stage with_every_parameter(const Model& model, Stage stage);
 
-/// The fields that these values read.
+/// The fields that these values read, and that the draws of those fields read.
 std::vector<Field> fields_read(const Model& model, const std::vector<ValueId>& values);
 
 /// The fields that are drawn, because the set lacks them.
