@@ -1,7 +1,3 @@
-if(NOT TARGET nnc_compiler)
-  return()
-endif()
-
 find_package(nlohmann_json REQUIRED)
 
 nnc_test(cli_tests nnc_data nlohmann_json::nlohmann_json)
