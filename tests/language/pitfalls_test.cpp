@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "../compiler/run.h"
 #include "trial.h"
 
 namespace nnc::testing {
@@ -149,7 +150,16 @@ TEST_P(Pitfalls, AdamsFirstStepIsTheLearningRate) {
   EXPECT_TRUE(near(t.set("x", {3}).train(1).variable("w"), {-1}, float_tolerance));
 }
 
+Batch compiled(const Graph& graph, const Batch& inputs, size_t examples) {
+  return run_compiled(graph, inputs, examples, {.batch = static_cast<int64_t>(examples)});
+}
+
+TEST(CompiledPitfalls, AMeanOverAMillionExamplesKeepsSixDigits) {
+  EXPECT_NEAR(Trial("input x: float\ntrain { loss = x }", compiled).set("x", Numbers(1000000, 0.1)).loss(), 0.1, 1e-7);
+}
+
 INSTANTIATE_TEST_SUITE_P(Evaluated, Pitfalls, ::testing::Values(evaluate));
+INSTANTIATE_TEST_SUITE_P(Compiled, Pitfalls, ::testing::Values(compiled));
 
 }  // namespace
 }  // namespace nnc::testing
