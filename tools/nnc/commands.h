@@ -48,6 +48,8 @@ struct Arguments {
   std::string level = "graph";
   std::string format = "text";
   std::vector<std::string> passes;
+
+  bool no_batch = false;
 };
 
 /// Flags that make no sense, whatever the files hold.
@@ -68,5 +70,7 @@ Status run_dump(const Arguments& arguments);
 Status run_opt(const Arguments& arguments);
 Status run_sweep(const Arguments& arguments);
 Status run_landscape(const Arguments& arguments);
+Status run_import(const Arguments& arguments);
+Status run_export(const Arguments& arguments);
 
 }  // namespace nnc::cli

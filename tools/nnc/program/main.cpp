@@ -40,6 +40,10 @@ class Command {
     return app_.add_option(names, value, help)->type_name(shown)->group(group_);
   }
 
+  void flag(const std::string& names, bool& value, const std::string& help) {
+    app_.add_flag(names, value, help)->group(group_);
+  }
+
   /// Each use takes one word, so that the model's path may follow it.
   CLI::Option* repeated(const std::string& names, std::vector<std::string>& values, const std::string& shown,
                         const std::string& help) {
@@ -277,6 +281,20 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
       .plot("Where to draw it", true)
       .training()
       .machine();
+
+  Command importer =
+      add("import", run_import, "Turn an ONNX model into a model file and its weights", "model.onnx -o model.nn");
+  importer.option("model", a.model, "M.onnx", "The ONNX file")->required();
+  importer.output("The .nn file; the weights go beside it, as .safetensors");
+  importer.repeated("--set", a.settings, "AXIS=N", "Fix the size of a dynamic axis");
+  importer.flag("--no-batch", a.no_batch, "Drop no batch axis: whole tensors are one example");
+  importer.flag("-q,--quiet", a.quiet, "No notes");
+
+  Command exporter = add("export", run_export, "Write a model and its weights as an ONNX file",
+                         "model.nn --weights model.safetensors -o model.onnx");
+  exporter.model().weights().output("The .onnx file").outputs();
+  exporter.option("--seed", a.seed, "N", "Of any random numbers in the outputs; 0 by default");
+  exporter.flag("-q,--quiet", a.quiet, "No notes");
 }
 
 Status report(const Error& error, Status status) {

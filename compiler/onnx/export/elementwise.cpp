@@ -1,0 +1,113 @@
+// The element-wise primitives in ONNX's operators.
+#include <algorithm>
+
+#include "compiler/onnx/export/writer.h"
+
+namespace nnc::onnx {
+namespace {
+
+using proto::Element;
+using Name = std::string;
+
+Name not_equal(Writer& w, const Name& a, const Name& b) { return w.node("Not", {w.node("Equal", {a, b})}); }
+
+/// Keeps its digits near 0, where `exp(x) - 1` loses them.
+Name expm1(Writer& w, const Name& x) {
+  const Name half = w.node("Mul", {x, w.scalar(0.5, Element::Float)});
+  return w.node("Mul", {w.node("Tanh", {half}), w.node("Add", {w.node("Exp", {x}), w.scalar(1, Element::Float)})});
+}
+
+/// The quotient undoes the rounding of 1 + x.
+Name log1p(Writer& w, const Name& x) {
+  const Name one = w.scalar(1, Element::Float);
+  const Name sum = w.node("Add", {x, one});
+  const Name kept = w.node("Sub", {sum, one});
+  const Name factor = w.node("Where", {w.node("Equal", {kept, x}), one, w.node("Div", {x, kept})});
+  return w.node("Where", {w.node("Equal", {sum, one}), x, w.node("Mul", {w.node("Log", {sum}), factor})});
+}
+
+Name saturated(Writer& w, const Name& x) {
+  const Name number = w.node("Where", {w.node("IsNaN", {x}), w.scalar(0, Element::Float), x});
+  const auto bound = [&](double value) { return w.cast(w.scalar(value, Element::Int32), Element::Double); };
+  return w.cast(w.node("Clip", {w.cast(number, Element::Double), bound(INT32_MIN), bound(INT32_MAX)}), Element::Int32);
+}
+
+/// In 64 bits, where nothing overflows.
+Name divided(Writer& w, const Name& a, const Name& b, bool wants_quotient) {
+  const Name zero = w.scalar(0, Element::Int32);
+  const Name by_zero = w.node("Equal", {b, zero});
+  const Name dividend = w.cast(a, Element::Int64);
+  const Name divisor = w.cast(w.node("Where", {by_zero, w.scalar(1, Element::Int32), b}), Element::Int64);
+  const Name rest = w.node("Mod", {dividend, divisor});
+  if (!wants_quotient) return w.cast(rest, Element::Int32);
+  return w.node("Where",
+                {by_zero, zero, w.cast(w.node("Div", {w.node("Sub", {dividend, rest}), divisor}), Element::Int32)});
+}
+
+/// `op::hash`, in the low 32 bits of 64, since runtimes lack unsigned arithmetic.
+Name hashed(Writer& w, const Name& key, const Name& counter) {
+  const auto number = [&](double value) { return w.scalar(value, Element::Int64); };
+  const auto low = [&](const Name& x) { return w.node("BitwiseAnd", {x, number(UINT32_MAX)}); };
+  // As a signed number the factor has the same low bits, and the product fits.
+  const auto times = [&](const Name& x, uint32_t factor) {
+    return low(w.node("Mul", {x, number(static_cast<int32_t>(factor))}));
+  };
+  const auto mixed = [&](const Name& x, uint32_t shift) {
+    return w.node("BitwiseXor", {x, w.node("Div", {x, number(1U << shift)})});
+  };
+  const Name wide_key = low(w.cast(key, Element::Int64));
+  const Name start = low(w.node("Add", {times(w.cast(counter, Element::Int64), 0x9e3779b9U), number(0x7f4a7c15U)}));
+  Name bits = times(mixed(w.node("BitwiseXor", {wide_key, start}), 16), 0x85ebca6bU);
+  bits = times(low(w.node("Add", {mixed(bits, 13), wide_key})), 0xc2b2ae35U);
+  return w.cast(mixed(bits, 16), Element::Int32);
+}
+
+Name compute(Writer& w, op::Elementwise kind, DType dtype, std::vector<Name> x) {
+  using enum op::Elementwise;
+  static const std::map<op::Elementwise, const char*> same{{Neg, "Neg"},         {Abs, "Abs"},
+                                                           {Sign, "Sign"},       {Floor, "Floor"},
+                                                           {Sqrt, "Sqrt"},       {Exp, "Exp"},
+                                                           {Log, "Log"},         {Sin, "Sin"},
+                                                           {Cos, "Cos"},         {Tanh, "Tanh"},
+                                                           {Sigmoid, "Sigmoid"}, {Erf, "Erf"},
+                                                           {Not, "Not"},         {Add, "Add"},
+                                                           {Sub, "Sub"},         {Mul, "Mul"},
+                                                           {Max, "Max"},         {Min, "Min"},
+                                                           {Div, "Div"},         {Pow, "Pow"},
+                                                           {Less, "Less"},       {LessEqual, "LessOrEqual"},
+                                                           {Equal, "Equal"},     {And, "And"},
+                                                           {Or, "Or"},           {Select, "Where"}};
+  if (dtype == DType::Bool && kind == Select) {
+    return w.node("Or", {w.node("And", {x[0], x[1]}), w.node("And", {w.node("Not", {x[0]}), x[2]})});
+  }
+  if (dtype == DType::Bool && (kind == Less || kind == LessEqual)) {
+    for (Name& operand : x) operand = w.cast(operand, Element::Int32);
+  }
+  switch (kind) {
+    case Expm1: return expm1(w, x[0]);
+    case Log1p: return log1p(w, x[0]);
+    case ToFloat: return w.cast(x[0], Element::Float);
+    case ToBool: return w.cast(x[0], Element::Bool);
+    case ToInt: return dtype == DType::Float ? saturated(w, x[0]) : w.cast(x[0], Element::Int32);
+    case FloorDiv:
+    case Mod: return divided(w, x[0], x[1], kind == FloorDiv);
+    case Hash: return hashed(w, x[0], x[1]);
+    case NotEqual: return not_equal(w, x[0], x[1]);
+    case Scale: {
+      const Name zero = w.scalar(0, Element::Float);
+      return w.node("Where", {w.node("Equal", {x[0], zero}), zero, w.node("Mul", x)});
+    }
+    default: return w.node(same.at(kind), x);
+  }
+}
+
+}  // namespace
+
+Wire write_elementwise(Writer& writer, op::Elementwise kind, const Wires& operands, const Type& type) {
+  std::vector<Name> names;
+  for (const Wire& operand : operands) names.push_back(operand.name);
+  return {compute(writer, kind, operands.back().type.dtype, names), type, std::ranges::any_of(operands, &Wire::batched),
+          std::ranges::all_of(operands, &Wire::stretched)};
+}
+
+}  // namespace nnc::onnx

@@ -1,0 +1,89 @@
+#include "compiler/onnx/export/writer.h"
+
+#include <algorithm>
+
+namespace nnc::onnx {
+
+using proto::Element;
+
+Element element_of(DType dtype) {
+  return dtype == DType::Float ? Element::Float : dtype == DType::Int ? Element::Int32 : Element::Bool;
+}
+
+proto::Port port_of(const Wire& wire) {
+  std::vector<proto::Dimension> shape;
+  if (wire.batched) shape.push_back({-1, "batch"});
+  for (const int64_t size : wire.type.shape) shape.push_back({size});
+  return {wire.name, element_of(wire.type.dtype), shape};
+}
+
+std::string Writer::fresh(const std::string& op) { return fmt::format("{}/{}_{}", layer, op, names_++); }
+
+std::string Writer::node(const std::string& op, std::vector<std::string> inputs, proto::Attributes attributes) {
+  std::string name = fresh(op);
+  graph->nodes.push_back({op, std::move(inputs), {name}, std::move(attributes), name});
+  return name;
+}
+
+std::string Writer::cast(const std::string& x, Element to) {
+  return node("Cast", {x}, {{"to", static_cast<int64_t>(to)}});
+}
+
+/// Tables of floats are nodes, so that a reader does not take them for weights.
+std::string Writer::constant(Element element, const Shape& shape, std::vector<double> numbers) {
+  if (element == Element::Float && !shape.empty()) {
+    return node("Constant", {}, {{"value", proto::Array{"", element, shape, share(std::move(numbers))}}});
+  }
+  const std::string bytes(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double));
+  std::string& name = constants_[to_string(element) + to_string(shape) + bytes];
+  if (name.empty()) {
+    name = fmt::format("/constant_{}", constants_.size());
+    model_.initializers.push_back({name, element, shape, share(std::move(numbers))});
+  }
+  return name;
+}
+
+std::string Writer::list(const Shape& integers) {
+  return constant(Element::Int64, {std::ssize(integers)}, {integers.begin(), integers.end()});
+}
+
+std::string Writer::shared_input(const op::Input& input) {
+  const auto& [name, role, type] = input;
+  if (role == op::Role::Counter) return scalar(counters_.at(name).values[0], Element::Int32);
+  model_.initializers.push_back({name, element_of(type.dtype), type.shape, share(variables_.at(name).values)});
+  return name;
+}
+
+Wire Writer::full(Wire x) {
+  if (x.stretched) x.name = node("Expand", {x.name, list(x.type.shape)});
+  x.stretched = false;
+  return x;
+}
+
+Wire Writer::batched(const Wire& x) {
+  if (x.batched || batch_size.empty()) return full(x);
+  const std::string shape =
+      x.rank() == 0 ? batch_size : node("Concat", {batch_size, list(x.type.shape)}, {{"axis", 0}});
+  return {node("Expand", {x.name, shape}), x.type, true};
+}
+
+Wire Writer::reshape(const Wire& x, const Shape& shape) {
+  if (shape == x.type.shape) return full(x);
+  Shape sizes = shape;
+  if (x.batched) sizes.insert(sizes.begin(), 0);  // 0 keeps a size
+  return {node("Reshape", {full(x).name, list(sizes)}), {x.type.dtype, shape}, x.batched};
+}
+
+Wire Writer::transpose(const Wire& x, const std::vector<int>& order) {
+  if (std::ranges::is_sorted(order)) return full(x);
+  Wire result{"", {x.type.dtype}, x.batched};
+  Shape permutation(x.batched ? 1 : 0);
+  for (const int axis : order) {
+    permutation.push_back(x.axis(axis));
+    result.type.shape.push_back(x.type.shape[axis]);
+  }
+  result.name = node("Transpose", {full(x).name}, {{"perm", permutation}});
+  return result;
+}
+
+}  // namespace nnc::onnx

@@ -1,0 +1,74 @@
+// Appends ONNX nodes, and keeps track of where each tensor has its batch.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/export.h"
+
+namespace nnc::onnx {
+
+/// A value of the graph IR as an ONNX tensor.
+struct Wire {
+  std::string name;
+  Type type;               // of one example
+  bool batched = false;    // the tensor has the batch in front
+  bool stretched = false;  // the tensor only broadcasts to that shape
+
+  /// An axis of one example, in the tensor.
+  [[nodiscard]] int64_t axis(int64_t own) const { return own + (batched ? 1 : 0); }
+  [[nodiscard]] int rank() const { return static_cast<int>(type.shape.size()); }
+};
+
+using Wires = std::vector<Wire>;
+
+proto::Element element_of(DType dtype);
+proto::Port port_of(const Wire& wire);
+
+class Writer {
+ public:
+  Writer(proto::Graph& model, const Values& variables, const Values& counters)
+      : graph(&model), model_(model), variables_(variables), counters_(counters) {}
+
+  proto::Graph* graph;     // where nodes go: the model's graph, or a scan's body
+  std::string batch_size;  // a tensor of one element; empty if there is no batch
+  std::string layer;       // that new nodes are named after
+
+  /// A name that nothing else has. Those of the model's inputs, outputs and weights have no `/`.
+  std::string fresh(const std::string& op);
+
+  std::string node(const std::string& op, std::vector<std::string> inputs, proto::Attributes attributes = {});
+  std::string cast(const std::string& x, proto::Element to);
+
+  std::string constant(proto::Element element, const Shape& shape, std::vector<double> numbers);
+  std::string scalar(double value, proto::Element element) { return constant(element, {}, {value}); }
+  std::string list(const Shape& integers);
+
+  /// A variable as an initializer of the same name, or a counter as a constant.
+  std::string shared_input(const op::Input& input);
+
+  /// `x` with all of its elements.
+  Wire full(Wire x);
+
+  /// The same with a batch, if the model has one.
+  Wire batched(const Wire& x);
+
+  Wire reshape(const Wire& x, const Shape& shape);
+  Wire transpose(const Wire& x, const std::vector<int>& order);
+
+ private:
+  proto::Graph& model_;
+  const Values& variables_;
+  const Values& counters_;
+  size_t names_ = 0;
+  std::map<std::string, std::string> constants_;  // by their type and bytes
+};
+
+/// Writes the nodes that the outputs need. `inputs` has a wire for each `Data` and `Argument` input.
+Wires write_graph(Writer& writer, const Graph& graph, const std::map<ValueId, Wire>& inputs);
+
+Wire write_elementwise(Writer& writer, op::Elementwise kind, const Wires& operands, const Type& type);
+
+}  // namespace nnc::onnx

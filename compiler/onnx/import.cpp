@@ -1,0 +1,243 @@
+// Shapes are worked out with numbers that stand in for the batch and for other dynamic sizes. A model is translated
+// twice, with different ones: if the results agree, nothing in them depends on those numbers.
+#include "compiler/onnx/import.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/frontend/frontend.h"
+#include "compiler/onnx/import/stage.h"
+#include "compiler/onnx/import/translate.h"
+
+namespace nnc::onnx {
+namespace {
+
+constexpr int64_t newest_opset = 26;
+
+/// For the batch, then for each open size. They share no factor, and those of the second trial are even.
+constexpr std::array<std::array<int64_t, 5>, 2> stand_ins{{{211, 227, 239, 251, 263}, {223, 458, 482, 514, 538}}};
+
+std::vector<proto::Port> data_inputs(const proto::Graph& graph) {
+  std::set<std::string> initialized;
+  for (const proto::Array& array : graph.initializers) initialized.insert(array.name);
+  std::vector<proto::Port> inputs;
+  for (const proto::Port& port : graph.inputs) {
+    if (initialized.contains(port.name)) continue;
+    if (port.element != proto::Element::None && !port.shape) fail("its input `{}` has no shape", printable(port.name));
+    inputs.push_back(port);
+    if (!port.shape) inputs.back().shape.emplace();
+  }
+  return inputs;
+}
+
+/// The first, except that recurrent operators have the batch second.
+size_t likely_batch_axis(const proto::Graph& graph, const proto::Port& input) {
+  const bool is_recurrent = std::ranges::any_of(graph.nodes, [&](const proto::Node& node) {
+    if (node.op != "LSTM" && node.op != "GRU" && node.op != "RNN") return false;
+    const auto layout = node.attributes.find("layout");
+    const int64_t* batch_first = layout == node.attributes.end() ? nullptr : std::get_if<int64_t>(&layout->second);
+    return (batch_first == nullptr || *batch_first == 0) && std::ranges::count(node.inputs, input.name) > 0;
+  });
+  return is_recurrent && input.shape->size() == 3 ? 1 : 0;
+}
+
+/// A dynamic axis that is named for it, or else the likely axis of the first input.
+std::optional<proto::Dimension> batch_dimension(const proto::Graph& graph, const std::vector<proto::Port>& inputs) {
+  for (const proto::Port& port : inputs) {
+    for (const proto::Dimension& d : *port.shape) {
+      if (d.size < 0 && (d.name.find("batch") != std::string::npos || d.name.find("Batch") != std::string::npos))
+        return d;
+    }
+  }
+  if (inputs.empty() || inputs[0].shape->empty()) return std::nullopt;
+  return (*inputs[0].shape)[likely_batch_axis(graph, inputs[0])];
+}
+
+int batch_axis(const std::vector<proto::Dimension>& shape, size_t likely, const proto::Dimension& batch) {
+  const auto is_batch = [&](const proto::Dimension& d) {
+    return batch.size < 0 ? d.size < 0 && d.name == batch.name : d.size == batch.size;
+  };
+  if (shape.empty()) return -1;
+  if (is_batch(shape[likely])) return static_cast<int>(likely);
+  const auto found = std::ranges::find_if(shape, is_batch);
+  if (found != shape.end()) return static_cast<int>(found - shape.begin());
+  // Some exporters give each input's batch a name of its own.
+  return shape[likely].size < 0 ? static_cast<int>(likely) : -1;
+}
+
+bool has_doubles(const proto::Graph& graph) {
+  const auto is_double = [](const auto& x) { return x.element == proto::Element::Double; };
+  return std::ranges::any_of(graph.inputs, is_double) || std::ranges::any_of(graph.outputs, is_double);
+}
+
+/// One translation of a model.
+class Trial {
+ public:
+  Trial(const proto::Model& model, const ImportOptions& options, size_t number)
+      : model_(model),
+        options_(options),
+        stand_ins_(stand_ins[number]),
+        translation_(script, model.opset, model.graph) {}
+
+  void run() {
+    const std::vector<proto::Port> inputs = data_inputs(model_.graph);
+    if (options_.batched) batch_ = batch_dimension(model_.graph, inputs);
+    script.dynamic_batch = batch_ && batch_->size < 0;
+    script.batch = script.dynamic_batch ? stand_ins_[0] : batch_ ? batch_->size : 1;
+    // Weights are transposed, sliced and reordered a few times each.
+    for (const proto::Array& array : model_.graph.initializers)
+      script.allowance += array.values ? 8 * std::ssize(*array.values) : 0;
+    script.has_doubles = has_doubles(model_.graph);
+    for (const proto::Port& port : inputs) result.inputs.push_back({script.claim(port.name, "x")});
+    for (const proto::Port& port : model_.graph.outputs) result.outputs.push_back({script.claim(port.name, "y")});
+    if (result.outputs.empty()) fail("it has no outputs");
+    for (size_t i = 0; i < inputs.size(); ++i) add_input(inputs[i], result.inputs[i]);
+    for (const auto& [name, size] : options_.sizes) {
+      if (!sizes_.contains(name))
+        fail("cannot set `{}`, since no input has a dynamic axis of that name", printable(name));
+    }
+
+    const Head head = find_head(model_);
+    if (!head.logits.empty()) translation_.keep(head.logits, "logits");
+    outputs = translation_.run();
+    for (size_t i = 0; i < outputs.size(); ++i) add_output(outputs[i], result.outputs[i]);
+    stage =
+        write_stage(head, head.logits.empty() ? std::nullopt : translation_.find(head.logits), outputs, result.outputs);
+    result.text = heading() + consts_ + (consts_.empty() ? "" : "\n") + fields_ + "\n" + script.text();
+  }
+
+  /// What to say when a fault may come from a size that only stands in for one.
+  [[nodiscard]] std::string advice() const {
+    std::string flags;
+    for (const std::string& name : open_) flags += fmt::format("{}--set {}=N", flags.empty() ? "" : " ", name);
+    return flags.empty() ? "" : fmt::format("; if it needs its dynamic axes fixed, add `{}`", flags);
+  }
+
+  Script script;
+  Imported result;  // so far without weights or a stage
+  Terms outputs;
+  StageText stage;
+
+ private:
+  [[nodiscard]] std::string heading() const {
+    const std::string maker = printable(model_.producer + " " + model_.producer_version);
+    return fmt::format("# Imported from ONNX (opset {}{}).\n", model_.opset,
+                       model_.producer.empty() ? "" : ", made by " + maker) +
+           (script.has_doubles ? "# The original computes in 64 bits; `--precision f64` does too.\n\n" : "\n");
+  }
+
+  int64_t dynamic_size(const std::string& wanted) {
+    int64_t& size = sizes_[wanted];
+    if (size > 0) return size;
+    const std::string name = script.claim(wanted, "size");
+    if (const auto given = options_.sizes.find(wanted); given != options_.sizes.end()) return size = given->second;
+    if (script.open_sizes.size() + 1 == stand_ins_.size()) fail("it has too many dynamic axes");
+    size = stand_ins_[script.open_sizes.size() + 1];
+    script.open_sizes[size] = name;
+    open_.push_back(wanted);
+    consts_ += fmt::format("const {}  # taken from the data, or from `--set`\n", name);
+    return size;
+  }
+
+  void add_input(const proto::Port& port, Renamed& field) {
+    if (port.element == proto::Element::BFloat16)
+      fail("inputs of the type {} are not supported", to_string(port.element));
+    Term x{.script = &script, .dtype = dtype_of(port.element), .text = field.name, .narrow = narrow(port.element)};
+    x.batch = field.batch_axis = batch_ ? batch_axis(*port.shape, likely_batch_axis(model_.graph, port), *batch_) : -1;
+    for (const proto::Dimension& d : *port.shape) {
+      const std::string name =
+          identifier(d.name).empty() ? fmt::format("{}_size{}", field.name, x.rank()) : identifier(d.name);
+      x.shape.push_back(x.rank() == x.batch ? script.batch : d.size < 0 ? dynamic_size(name) : d.size);
+    }
+    if (product(x.shape) == 0) fail("its input `{}` is empty", printable(port.name));
+    x.held = x.local();
+    fields_ +=
+        fmt::format("input {}: {}{}\n", field.name, to_string(x.dtype), x.held.empty() ? "" : script.sizes(x.held));
+    translation_.define(port.name, x);
+  }
+
+  void add_output(Term& y, Renamed& output) {
+    if (batch_ && script.batch == 1 && y.batch < 0 && y.rank() > 0 && y.shape[0] == 1) y.batch = 0;
+    // A fixed first axis may be no batch at all, so it must come out as it went in.
+    if (y.batch >= 0 && !y.drops_axis() && !script.dynamic_batch) refuse_mixing();
+    output.batch_axis = y.drops_axis() ? y.batch : -1;
+    script.write(fmt::format("output {} = {}", output.name, code(y)));
+  }
+
+  const proto::Model& model_;
+  const ImportOptions& options_;
+  const std::array<int64_t, 5>& stand_ins_;
+  Translation translation_;
+  std::optional<proto::Dimension> batch_;
+  std::map<std::string, int64_t> sizes_;
+  std::vector<std::string> open_;
+  std::string consts_;
+  std::string fields_;
+};
+
+bool agree(const Trial& a, const Trial& b) {
+  return a.result.text == b.result.text &&
+         std::ranges::equal(a.script.weights, b.script.weights, [](const auto& x, const auto& y) {
+           return x.first == y.first && x.second.shape == y.second.shape && *x.second.values == *y.second.values;
+         });
+}
+
+Model compile(const std::string& text, const Script& script) {
+  frontend::Settings settings;
+  for (const auto& [size, name] : script.open_sizes) settings[name] = std::to_string(size);
+  return frontend::elaborate(std::make_shared<const Source>(Source{"imported.nn", text}), settings,
+                             frontend::Mode::Training);
+}
+
+/// Adds the stage if the model trains with it, and else suggests it.
+void add_stage(const Trial& trial, Imported& result, Model& model) {
+  if (trial.stage.is_certain) {
+    try {
+      model = compile(result.text + trial.stage.text, trial.script);
+      result.text += trial.stage.text;
+      return;
+    } catch (const Error&) {
+      // Such as a weight that no gradient reaches.
+    }
+  }
+  result.text += as_suggestion(trial.stage.text);
+}
+
+/// Has the front end check the text, and adds the weights that it uses.
+Imported finish(Trial& trial) {
+  Imported result = std::move(trial.result);
+  result.has_doubles = trial.script.has_doubles;
+  Model model = compile(result.text, trial.script);
+  for (size_t i = 0; i < trial.outputs.size(); ++i) {
+    if (model.graph[model.outputs[i].value].type.shape != trial.outputs[i].local()) {
+      fail("the shapes that lead to `{}` do not suit their operators", result.outputs[i].name);
+    }
+  }
+  if (!model.variables.empty()) add_stage(trial, result, model);
+  for (const Variable& variable : model.variables) {
+    const auto& [shape, values] = trial.script.weights.at(variable.name);
+    if (shape != model.graph[variable.value].type.shape) fail("`{}` has the wrong shape", variable.name);
+    result.weights[variable.name] = {shape, *values};
+  }
+  return result;
+}
+
+}  // namespace
+
+Imported import_model(const proto::Model& model, const ImportOptions& options) {
+  if (model.opset > newest_opset) fail("opset {} is not supported; the newest is {}", model.opset, newest_opset);
+  Trial first(model, options, 0);
+  try {
+    first.run();
+    if (first.script.dynamic_batch || !first.script.open_sizes.empty()) {
+      Trial second(model, options, 1);
+      second.run();
+      if (!agree(first, second)) fail("its results depend on the size of the batch or of another dynamic axis");
+    }
+    return finish(first);
+  } catch (const Error& error) {
+    fail("{}{}", error.what(), first.advice());
+  }
+}
+
+}  // namespace nnc::onnx

@@ -1,0 +1,35 @@
+// From an ONNX model to a model file and its weights.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/onnx/proto.h"
+
+namespace nnc::onnx {
+
+struct ImportOptions {
+  bool batched = true;                   // else whole tensors are one example
+  std::map<std::string, int64_t> sizes;  // for dynamic axes, by their names
+};
+
+/// What became of one of the ONNX model's inputs or outputs.
+struct Renamed {
+  std::string name;
+  int batch_axis = -1;  // the one that was dropped, if any
+};
+
+struct Imported {
+  std::string text;
+  std::map<std::string, Tensor> weights;
+  std::vector<Renamed> inputs;
+  std::vector<Renamed> outputs;
+  bool has_doubles = false;
+};
+
+/// The text is known to compile. Throws `Error` that names whatever has no exact translation.
+Imported import_model(const proto::Model& model, const ImportOptions& options = {});
+
+}  // namespace nnc::onnx

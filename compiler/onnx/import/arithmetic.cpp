@@ -1,0 +1,209 @@
+// Terms computed from others.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "compiler/onnx/import/term.h"
+
+namespace nnc::onnx {
+namespace {
+
+Term fold(const Formula& formula, const Terms& operands, const Term& whole) {
+  Terms full;
+  for (const Term& operand : operands) full.push_back(expand_constant(operand, whole.shape));
+  std::vector<double> values(whole.script->reserve(product(whole.shape)));
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto at = [&](size_t k) { return k < full.size() ? (*full[k].values)[i] : 0; };
+    values[i] = formula.fold(at(0), at(1), at(2));
+    if (whole.dtype == DType::Int && !std::isfinite(values[i])) fail("its result is not a number");
+    if (whole.dtype == DType::Int) values[i] = std::trunc(values[i]);
+    if (whole.dtype == DType::Float && !whole.script->has_doubles) values[i] = static_cast<float>(values[i]);
+  }
+  Term result = constant(*whole.script, whole.dtype, whole.shape, std::move(values));
+  const auto weight = std::ranges::find_if(operands, &Term::learned);
+  result.learned = weight != operands.end() && whole.dtype == DType::Float &&
+                   std::ranges::all_of(*result.values, [](double value) { return std::isfinite(value); });
+  if (result.learned) result.source = weight->source;
+  return result;
+}
+
+/// Broadcasting supplies axes of size 1 in front.
+Shape without_leading_ones(Shape shape) {
+  while (!shape.empty() && shape[0] == 1) shape.erase(shape.begin());
+  return shape;
+}
+
+/// The shortest expression that broadcasts as `part` does, to at most `rank` axes.
+std::string stretchable(const Fitted& part, size_t rank) {
+  const Term& x = part.term;
+  if (const auto value = x.uniform(); value && !x.learned) return x.script->number(*value, x.dtype);
+  const Shape least = without_leading_ones(part.shape);
+  const bool suits = !x.known() && x.held.size() <= rank && without_leading_ones(x.held) == least;
+  return code(x, suits ? x.held : least);
+}
+
+bool has(const std::string& letters, char letter) { return letters.find(letter) != std::string::npos; }
+
+}  // namespace
+
+Shape joint_shape(const Shape& a, const Shape& b) {
+  if (a.size() < b.size()) return joint_shape(b, a);
+  Shape joint = a;
+  for (size_t i = 0; i < b.size(); ++i) {
+    int64_t& size = joint[a.size() - b.size() + i];
+    if (size != b[i] && size != 1 && b[i] != 1) fail("the shapes {} and {} do not match", to_string(a), to_string(b));
+    if (size == 1) size = b[i];
+  }
+  return joint;
+}
+
+Term pointwise(const Formula& formula, const Terms& operands) {
+  Term whole{operands[0].script, formula.dtype.value_or(operands.back().dtype)};
+  for (const Term& operand : operands) whole.shape = joint_shape(whole.shape, operand.shape);
+  if (formula.fold != nullptr && std::ranges::all_of(operands, &Term::known)) return fold(formula, operands, whole);
+
+  // The language stretches only some operands, so one must have the result's shape.
+  const std::vector<Fitted> parts = align(operands, whole);
+  const Shape shape = whole.local();
+  const Fitted* anchor = &*std::ranges::max_element(
+      parts, {}, [&](const Fitted& part) { return (part.shape == shape ? 2 : 0) + (part.term.known() ? 0 : 1); });
+  std::array<std::string, 3> texts;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Fitted& part = parts[i];
+    if (&part != anchor) {
+      texts[i] = stretchable(part, shape.size());
+    } else if (product(part.shape) == product(shape)) {
+      texts[i] = code(part.term, shape);
+    } else {
+      texts[i] = fmt::format("broadcast({}, {})", code(part.term, part.shape), whole.script->sizes(shape));
+    }
+  }
+  const std::string& pattern = formula.pattern;
+  if (!has(pattern, '{')) return computed(whole, whole.shape, infix(texts[0], pattern, texts[1]));
+  if (!pattern.ends_with(')')) texts[0] = tight(texts[0]);
+  return computed(whole, whole.shape, fmt::format(fmt::runtime(pattern), texts[0], texts[1], texts[2]));
+}
+
+Term operator+(const Term& a, const Term& b) {
+  return pointwise({"+", [](double x, double y, double) { return x + y; }}, {a, b});
+}
+
+Term operator-(const Term& a, const Term& b) {
+  return pointwise({"-", [](double x, double y, double) { return x - y; }}, {a, b});
+}
+
+Term operator*(const Term& a, const Term& b) {
+  if (b.shape.empty() && b.uniform() == 1) return a;
+  return pointwise({"*", [](double x, double y, double) { return x * y; }}, {a, b});
+}
+
+Term operator/(const Term& a, const Term& b) {
+  return pointwise({a.dtype == DType::Int ? "quotient({}, {})" : "/", [](double x, double y, double) { return x / y; }},
+                   {a, b});
+}
+
+Term where(const Term& test, const Term& a, const Term& b) {
+  return pointwise({"where({}, {}, {})", [](double t, double x, double y) { return t != 0 ? x : y; }}, {test, a, b});
+}
+
+Term divided_unless_zero(const Term& x, const Term& divisor) { return x / pointwise({"one_if_zero({})"}, {divisor}); }
+
+Term cast(const Term& x, DType dtype) {
+  Term result = x;
+  result.narrow.reset();
+  if (x.dtype == dtype) return result;
+  if (dtype == DType::Bool)
+    return pointwise({"bool({})", [](double v, double, double) { return v != 0 ? 1.0 : 0; }, dtype}, {x});
+  return pointwise({to_string(dtype) + "({})", [](double v, double, double) { return v; }, dtype}, {x});
+}
+
+Term reduce(const std::string& function, Term x, const std::vector<int>& axes, bool keep, const std::string& options) {
+  for (const int axis : axes) x = along(x, axis);
+  Shape shape = x.shape;
+  Shape places;
+  for (const int axis : axes) {
+    shape[axis] = 1;
+    places.push_back(x.local(axis));
+  }
+  const std::string where = places.size() == 1 ? std::to_string(places[0]) : to_string(places);
+  Term result = computed(
+      x, shape, fmt::format("{}({}, {}{}{})", function, code(x), where, options, keep ? ", keepdims = true" : ""));
+  if (keep) return result;
+  for (size_t i = axes.size(); i-- > 0;) result = squeeze(result, axes[i]);
+  result.held = result.local();
+  return result;
+}
+
+Term einsum(Terms operands, std::vector<std::string> letters, std::string result) {
+  std::map<char, int64_t> sizes;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (letters[i].size() != operands[i].rank()) fail("its equation does not suit its inputs");
+    for (int axis = 0; axis < operands[i].rank(); ++axis) {
+      int64_t& size = sizes.try_emplace(letters[i][axis], 1).first->second;
+      size = joint_shape({size}, {operands[i].shape[axis]})[0];
+    }
+  }
+  Term whole{operands[0].script};
+  for (const char letter : result) whole.shape.push_back(sizes[letter]);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Term& x = operands[i];
+    if (x.dtype != DType::Float) fail("products of integers are not supported");
+    if (whole.script->batch == 1 && whole.batch >= 0) x.batch = -1;
+    for (int axis = x.rank() - 1; axis >= 0; --axis) {
+      if (x.shape[axis] == sizes[letters[i][axis]]) continue;
+      x = squeeze(x, axis);
+      letters[i].erase(axis, 1);
+    }
+    if (x.batch < 0) continue;
+    const char letter = letters[i][x.batch];
+    const bool differs = whole.batch >= 0 && (result[whole.batch] != letter || whole.inner != x.inner);
+    if (!has(result, letter) || differs || std::ranges::count(letters[i], letter) > 1) x = along(x, x.batch);
+    if (x.batch < 0) continue;
+    whole.batch = static_cast<int>(result.find(letter));
+    whole.inner = x.inner;
+  }
+  std::string equation;
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Term& x = operands[i];
+    const size_t axis = whole.batch < 0 ? std::string::npos : letters[i].find(result[whole.batch]);
+    if (axis != std::string::npos && x.batch < 0) {
+      if (whole.script->batch > 1) refuse_mixing();
+      x.batch = static_cast<int>(axis);
+    }
+    if (x.drops_axis()) letters[i].erase(axis, 1);
+    equation += (i > 0 ? "," : "") + letters[i];
+    texts.push_back(code(x));
+  }
+  if (whole.drops_axis()) result.erase(whole.batch, 1);
+  return computed(whole, whole.shape, fmt::format("einsum(\"{}->{}\", {})", equation, result, joined(texts)));
+}
+
+Term matmul(const Term& a, const Term& b) {
+  if (a.rank() == 0 || b.rank() == 0 || a.shape.back() != b.shape[std::max(b.rank() - 2, 0)]) {
+    fail("cannot multiply {} by {}", to_string(a.shape), to_string(b.shape));
+  }
+  const auto stack_of = [](const Term& x) { return Shape(x.shape.begin(), x.shape.end() - std::min(x.rank(), 2)); };
+  Term whole{a.script, DType::Float, joint_shape(stack_of(a), stack_of(b))};
+  const auto is_stack = [](const Term& x) {
+    return x.dtype == DType::Float && x.rank() >= 2 && x.batch < x.rank() - 2;
+  };
+  if (!is_stack(a) || !is_stack(b)) {
+    const auto lead = [](size_t count) {
+      const std::string letters = "abcdefgh";
+      if (count > letters.size()) fail("it has too many axes");
+      return letters.substr(letters.size() - count);
+    };
+    const std::string i = a.rank() > 1 ? "i" : "";
+    const std::string j = b.rank() > 1 ? "j" : "";
+    return einsum({a, b}, {lead(stack_of(a).size()) + i + "k", lead(stack_of(b).size()) + "k" + j},
+                  lead(whole.rank()) + i + j);
+  }
+  whole.shape.insert(whole.shape.end(), {a.shape[a.rank() - 2], b.shape.back()});
+  const std::vector<Fitted> parts = align({a, b}, whole);
+  return computed(whole, whole.shape,
+                  infix(code(parts[0].term, parts[0].shape), "@", code(parts[1].term, parts[1].shape)));
+}
+
+}  // namespace nnc::onnx

@@ -1,0 +1,101 @@
+// The model file that an import is writing: its names, its lines and its weights.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/onnx/proto.h"
+
+namespace nnc::onnx {
+
+struct Weight {
+  Shape shape;
+  Numbers values;
+};
+
+/// A layer's weights, by the names that its module gives them.
+using Weights = std::map<std::string, Weight>;
+
+class Script {
+ public:
+  /// Shapes are worked out for this many examples. For a dynamic batch it is a prime that no layer is likely to use.
+  int64_t batch = 1;
+  bool dynamic_batch = false;
+  bool has_doubles = false;
+
+  /// Consts that stay open, by the size that stands in for each.
+  std::map<int64_t, std::string> open_sizes;
+
+  Weights weights;
+
+  /// How many more elements of constants may be worked out, so that a small file cannot ask for all memory.
+  int64_t allowance = int64_t{1} << 27U;
+
+  /// Takes `count` from the allowance, and gives it back as a size. Throws `Error` if it is not there.
+  size_t reserve(int64_t count);
+
+  /// An unused name: `wanted` as an identifier or, if nothing is left of it, `fallback` and a number.
+  std::string claim(std::string_view wanted, const std::string& fallback);
+
+  /// Adds a line above all computation.
+  void declare(const std::string& line) { declarations_ += line + "\n"; }
+
+  void write(const std::string& line) { body_ += (line.empty() ? "" : std::string(2 * depth, ' ')) + line + "\n"; }
+  size_t depth = 0;
+
+  /// Writes a `let`, and gives its name.
+  std::string let(const std::string& text, std::string_view wanted = {});
+
+  /// Declares a layer, and gives its name. Nodes with the same `identity` and weights share one.
+  std::string layer(const std::string& identity, std::string_view wanted, const std::string& fallback,
+                    const std::string& constructor, const Weights& parts);
+
+  /// Declares a tensor of the weights file, trained or not, and gives an expression for it.
+  std::string tensor(std::string_view wanted, const Weight& weight, bool trained, const Shape& shape);
+
+  [[nodiscard]] std::string size(int64_t size) const;
+  [[nodiscard]] std::string sizes(const Shape& shape) const;
+
+  /// `text`, whose shape is `from`, with the shape `to`.
+  [[nodiscard]] std::string reshaped(const std::string& text, const Shape& from, const Shape& to) const;
+
+  /// A literal that reads back as the same number.
+  [[nodiscard]] std::string number(double value, DType dtype = DType::Float) const;
+
+  /// The definitions that the lines need, then the lines.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::set<std::string> taken_;
+  std::map<std::string, int> counts_;
+  std::map<std::string, std::string> layers_;
+  std::map<Numbers, std::pair<std::string, Shape>> tensors_;
+  std::string declarations_;
+  std::string body_;
+};
+
+/// Whether the language, the prelude or one of the definitions above the lines has this name.
+bool is_reserved(const std::string& name);
+
+/// `name` with only what the language allows. It may be empty.
+std::string identifier(std::string_view name);
+
+/// Whether an expression is only a name.
+bool is_name(std::string_view text);
+
+/// An expression, in brackets unless it can stand before `[`.
+std::string tight(const std::string& text);
+
+/// `a symbol b`, with only the brackets that it needs.
+std::string infix(const std::string& a, std::string_view symbol, const std::string& b);
+
+std::string joined(const std::vector<std::string>& parts);
+
+/// `, name = value`, or nothing if that is the `usual` value.
+std::string option(std::string_view name, const std::string& value, std::string_view usual);
+
+}  // namespace nnc::onnx

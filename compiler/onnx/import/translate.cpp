@@ -1,0 +1,290 @@
+#include "compiler/onnx/import/translate.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace nnc::onnx {
+namespace {
+
+using proto::Element;
+
+/// An expression gets a `let` once it is this long, or has a call within a call.
+constexpr size_t longest_inline = 48;
+
+const Rules& rules() {
+  static const Rules all = [] {
+    Rules merged;
+    for (const auto family : {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules,
+                              recurrent_rules, control_rules, classical_rules}) {
+      merged.merge(family());
+    }
+    return merged;
+  }();
+  return all;
+}
+
+/// The values that a node reads. Those that its bodies read count twice, so that they are computed outside.
+std::vector<std::string> reads(const proto::Node& node) {
+  std::vector<std::string> names = node.inputs;
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* body = std::get_if<std::shared_ptr<const proto::Graph>>(&attribute);
+    if (body == nullptr) continue;
+    std::set<std::string> within;
+    for (const proto::Port& output : (*body)->outputs) within.insert(output.name);
+    for (const proto::Node& inner : (*body)->nodes) {
+      for (std::string& read : reads(inner)) within.insert(std::move(read));
+    }
+    for (const std::string& read : within) names.insert(names.end(), 2, read);
+  }
+  std::erase(names, "");
+  return names;
+}
+
+bool is_involved(const std::string& text) { return text.size() > longest_inline || std::ranges::count(text, '(') > 1; }
+
+/// A value's name, unless an exporter made it up.
+std::string_view chosen_name(const std::string& name) {
+  const bool chosen = std::ranges::all_of(name, [](char c) { return (c >= 'a' && c <= 'z') || c == '_'; });
+  return chosen && !is_reserved(name) ? std::string_view(name) : "";
+}
+
+/// `fc1` from `fc1.weight`, `fc1/kernel:0` or `/fc1/MatMul`.
+std::string owner_of(const std::string& name) {
+  const size_t end = name.find_last_of("./");
+  return end == std::string::npos ? "" : identifier(name.substr(0, end));
+}
+
+}  // namespace
+
+DType dtype_of(Element element) {
+  switch (element) {
+    case Element::Float:
+    case Element::Double:
+    case Element::Float16:
+    case Element::BFloat16: return DType::Float;
+    case Element::Bool: return DType::Bool;
+    case Element::None: fail("only tensors are supported, not sequences, maps or optional values");
+    default: break;
+  }
+  if (element == Element::String || element < Element::None || element > Element::UInt64) {
+    fail("the type {} is not supported", to_string(element));
+  }
+  return DType::Int;
+}
+
+std::optional<Element> narrow(Element element) {
+  constexpr std::array whole{Element::Float, Element::Double, Element::Int32, Element::Int64, Element::Bool};
+  return std::ranges::count(whole, element) > 0 ? std::nullopt : std::optional(element);
+}
+
+Term to_term(Script& script, const proto::Array& array) {
+  product(array.shape);
+  return {.script = &script,
+          .dtype = dtype_of(array.element),
+          .shape = array.shape,
+          .values = array.values,
+          .narrow = narrow(array.element)};
+}
+
+Translation::Translation(Script& script, int64_t opset, const proto::Graph& graph, const Translation* outer)
+    : script_(script), opset_(opset), graph_(graph), outer_(outer) {
+  for (const proto::Array& array : graph.initializers) initializers_[array.name] = &array;
+}
+
+void Translation::keep(const std::string& value, const std::string& name) {
+  kept_[value] = name;
+  readers_[value].insert(readers_[value].end(), 2, nullptr);
+}
+
+std::optional<Term> Translation::find(const std::string& name) const {
+  if (const auto found = terms_.find(name); found != terms_.end()) return found->second;
+  const auto found = initializers_.find(name);
+  if (found == initializers_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
+  Term term = to_term(script_, *found->second);
+  term.source = name;
+  // Exporters also keep scalar factors and masks among the initializers.
+  term.learned = term.dtype == DType::Float && term.rank() > 0 && (term.rank() <= 2 || term.values->size() > 1) &&
+                 std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); });
+  return term;
+}
+
+Term Translation::at(const std::string& name) const {
+  std::optional<Term> term = find(name);
+  if (!term) fail("`{}` is used before anything defines it", printable(name));
+  return *std::move(term);
+}
+
+Terms Translation::run() {
+  std::set<std::string> needed;
+  for (const proto::Port& output : graph_.outputs) {
+    needed.insert(output.name);
+    readers_[output.name].push_back(nullptr);
+  }
+  const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+  std::vector<const proto::Node*> live;
+  std::set<std::string> unsupported;
+  for (size_t i = graph_.nodes.size(); i-- > 0;) {
+    const proto::Node& node = graph_.nodes[i];
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    live.push_back(&node);
+    if (!rules().contains(node.op)) unsupported.insert("`" + printable(node.op) + "`");
+    for (const std::string& name : reads(node)) {
+      needed.insert(name);
+      std::vector<const proto::Node*>& readers = readers_[name];
+      if (node.op == "Shape" || node.op == "Size") {
+        measured_.insert(name);
+      } else {
+        readers.push_back(&node);
+      }
+    }
+  }
+  if (!unsupported.empty()) {
+    fail("{} not supported: {}", unsupported.size() == 1 ? "this operator is" : "these operators are",
+         joined({unsupported.begin(), unsupported.end()}));
+  }
+  for (size_t i = live.size(); i-- > 0;) {
+    const proto::Node& node = *live[i];
+    try {
+      if (!absorbed_.contains(&node)) translate(node);
+    } catch (const Error& error) {
+      const std::string& name = node.name.empty() ? *std::ranges::find_if(node.outputs, is_needed) : node.name;
+      fail("{} `{}`: {}", node.op, printable(name), error.what());
+    }
+  }
+  Terms outputs;
+  for (const proto::Port& output : graph_.outputs) outputs.push_back(at(output.name));
+  return outputs;
+}
+
+void Translation::translate(const proto::Node& node) {
+  Call call(*this, node);
+  Terms results = rules().at(node.op)(call);
+  for (const auto& [name, attribute] : node.attributes) {
+    if (!call.read_attributes_.contains(name)) fail("its attribute `{}` is not supported", printable(name));
+  }
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (!node.inputs[i].empty() && !call.read_inputs_.contains(i)) fail("its input {} is not supported", i + 1);
+  }
+  for (size_t i = 0; i < call.outputs_.size(); ++i) {
+    if (!call.wants(i)) continue;
+    if (i >= results.size()) fail("its output {} is not supported", i + 1);
+    bind(call.outputs_[i], std::move(results[i]));
+  }
+}
+
+void Translation::bind(const std::string& name, Term term) {
+  const std::vector<const proto::Node*>& readers = readers_[name];
+  if (readers.size() > 1) {
+    term = named(term, kept_.contains(name) ? kept_[name] : chosen_name(name));
+  } else if (!term.known() && !term.fill && !readers.empty() && readers[0] != nullptr && is_involved(term.text)) {
+    term.text = script_.let(term.text, chosen_name(name));
+  }
+  define(name, std::move(term));
+}
+
+Call::Call(Translation& translation, const proto::Node& node)
+    : script(translation.script_),
+      node(node),
+      opset(translation.opset_),
+      translation_(translation),
+      outputs_(node.outputs),
+      read_attributes_{"consumed_inputs"} {}
+
+Term Call::any(size_t index) {
+  if (index >= node.inputs.size() || node.inputs[index].empty()) fail("its input {} is missing", index + 1);
+  read_inputs_.insert(index);
+  return translation_.at(node.inputs[index]);
+}
+
+Term Call::input(size_t index) {
+  Term term = any(index);
+  if (term.narrow) fail("arithmetic in {} is not supported", to_string(*term.narrow));
+  return term;
+}
+
+std::optional<Term> Call::optional(size_t index) {
+  if (index >= node.inputs.size() || node.inputs[index].empty()) return std::nullopt;
+  return input(index);
+}
+
+Term Call::floats(size_t index) {
+  Term term = input(index);
+  if (term.dtype != DType::Float) fail("only floats are supported as its input {}", index + 1);
+  return term;
+}
+
+Terms Call::inputs() {
+  Terms all{input(0)};
+  for (size_t i = 1; i < node.inputs.size(); ++i) all.push_back(input(i));
+  return all;
+}
+
+Term Call::known(size_t index) {
+  Term term = input(index);
+  if (!term.known()) fail("its input `{}` must be a constant, or follow from shapes", printable(node.inputs[index]));
+  return term;
+}
+
+Shape Call::integers(size_t index) {
+  const Term term = known(index);
+  Shape list;
+  for (const double value : *term.values) {
+    if (value != std::trunc(value)) fail("its input {} must hold integers", index + 1);
+    list.push_back(static_cast<int64_t>(std::clamp(value, -0x1p60, 0x1p60)));
+  }
+  return list;
+}
+
+std::optional<Shape> Call::integers(const std::string& name, size_t index) {
+  if (optional(index)) return integers(index);
+  return attribute<Shape>(name);
+}
+
+std::string Call::choice(const std::string& name, const std::vector<std::string>& words) {
+  std::string word = attribute<std::string>(name).value_or(words[0]);
+  if (std::ranges::count(words, word) == 0) fail("`{} = \"{}\"` is not supported", name, printable(word));
+  return word;
+}
+
+void Call::only(const std::string& name, int64_t value) {
+  if (integer(name, value) != value) fail("`{} = {}` is not supported", name, integer(name, value));
+}
+
+bool Call::wants(size_t output) const {
+  return output < outputs_.size() && translation_.readers_.contains(outputs_[output]);
+}
+
+std::optional<Term> Call::absorb_bias(const Shape& shape, int rank) {
+  const auto readers = translation_.readers_.find(outputs_[0]);
+  if (!wants(0) || readers->second.size() != 1 || translation_.measured_.contains(outputs_[0])) return std::nullopt;
+  const proto::Node* add = readers->second[0];
+  if (add == nullptr || add->op != "Add" || add->inputs.size() != 2 || add->attributes.contains("axis"))
+    return std::nullopt;
+  const std::optional<Term> bias = translation_.find(add->inputs[add->inputs[0] == outputs_[0] ? 1 : 0]);
+  if (!bias || !bias->known() || !bias->learned || bias->rank() > rank) return std::nullopt;
+  Shape padded = shape;
+  while (padded.size() < bias->shape.size()) padded.insert(padded.begin(), 1);
+  if (padded != bias->shape) return std::nullopt;
+  translation_.absorbed_.insert(add);
+  outputs_ = add->outputs;
+  return reshape(*bias, {shape[0]});
+}
+
+std::string Call::layer(const std::string& kind, const std::string& constructor,
+                        const std::map<std::string, Term>& parts, const std::string& suffix) {
+  std::string wanted = owner_of(node.name);
+  std::string identity = node.op + suffix;
+  Weights weights;
+  for (const auto& [part, term] : parts) {
+    if (!std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); })) {
+      fail("its {} holds NaN or infinity", part);
+    }
+    weights[part] = {term.shape, term.values};
+    identity += fmt::format("{}:{}{};", part, term.source.size(), term.source);
+    if (!owner_of(term.source).empty()) wanted = owner_of(term.source);
+  }
+  return script.layer(identity, wanted.empty() ? "" : wanted + suffix, kind, constructor, weights);
+}
+
+}  // namespace nnc::onnx

@@ -1,0 +1,130 @@
+// Exported models, imported again, compute what the originals do.
+#include "compiler/onnx/export.h"
+
+#include <cmath>
+
+#include <gmock/gmock.h>
+
+#include "compiler/transforms/simplify.h"
+#include "support.h"
+#include "tests/support/random_graph.h"
+
+namespace nnc::testing {
+namespace {
+
+namespace proto = onnx::proto;
+
+constexpr size_t examples = 3;
+
+proto::Model exported(const Graph& graph, const Batch& inputs) {
+  onnx::Values shared;
+  for (const auto& [name, tensors] : inputs) shared[name] = tensors[0];
+  return proto::decode_model(proto::encode(onnx::export_graph(graph, shared, shared)));
+}
+
+void expect_same(const Graph& graph, const Batch& inputs, const proto::Model& model, const onnx::Imported& imported) {
+  std::vector<Tensor> given;
+  for (const proto::Port& port : model.graph.inputs) given.push_back(stacked(inputs.at(port.name)));
+  const std::vector<Tensor> outputs = run_imported(imported, given);
+  Batch expected = evaluate(graph, inputs, examples);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::vector<Tensor>& values = expected.at(graph.outputs[i].name);
+    values.resize(examples, Tensor(values[0]));
+    EXPECT_EQ(mismatch(outputs[i], stacked(values)), "") << graph.outputs[i].name << " of\n" << imported.text;
+  }
+}
+
+/// Gives the operators of the exported model.
+std::vector<std::string> round_trip(const std::string& text) {
+  const Model model = compile_text(text);
+  const Graph graph = onnx::exported_graph(model, model.outputs);
+  Batch inputs;
+  uint32_t seed = 0;
+  for (const Variable& variable : model.variables)
+    inputs[variable.name] = {noise(model.graph[variable.value].type.shape, ++seed)};
+  for (const Field& field : model.fields) {
+    for (size_t i = 0; i < examples; ++i) {
+      Tensor& example = inputs[field.name].emplace_back(noise(model.graph[field.value].type.shape, ++seed));
+      for (double& value : example.values)
+        value = field.classes > 0 ? std::floor((value + 1) / 2 * static_cast<double>(field.classes)) : value;
+    }
+  }
+  const proto::Model file = exported(graph, inputs);
+  for (const proto::Port& port : file.graph.outputs) EXPECT_EQ(port.shape->front().name, "batch");
+  expect_same(graph, inputs, file, onnx::import_model(file));
+  std::vector<std::string> operators;
+  for (const proto::Node& node : file.graph.nodes) operators.push_back(node.op);
+  return operators;
+}
+
+TEST(Export, ConvolutionsAndPoolsAreSingleOperators) {
+  EXPECT_THAT(round_trip(R"(
+    input x: float[2, 9, 8]
+    layer first = Conv2d(2, 4, 3, stride = [2, 1], padding = 1)
+    layer second = Conv2d(4, 2, 2, groups = 2)
+    layer head = Linear(6, 3)
+    output y = head(flatten(second(max_pool2d(relu(first(x)), 2))))
+    output smooth = avg_pool2d(x, 3, 2))"),
+              ::testing::IsSupersetOf({"Conv", "Relu", "MaxPool", "MatMul"}));
+}
+
+TEST(Export, RecurrentLayersStayLoops) {
+  for (const std::string cell : {"RNN", "GRU", "LSTM"}) {
+    EXPECT_THAT(round_trip(R"(
+      input x: float[5, 3]
+      input n: class(6)
+      layer cell = )" + cell +
+                           R"((3, 4)
+      output states = cell(x)
+      output held = cell(flip(x, 0), length = n)[-1])"),
+                ::testing::Contains("Scan"));
+  }
+}
+
+TEST(Export, AttentionAndLookups) {
+  round_trip(R"(
+    input tokens: class(7)[4]
+    layer embed = Embedding(7, 6)
+    layer norm = LayerNorm(6)
+    param position: float[4, 6] = 0
+    let heads = transpose(reshape(norm(embed(tokens) + position), [4, 2, 3]), 0, 1)
+    let mixed = flatten(gelu(attention(heads, heads, heads, causal = true)))
+    output best = argmax(mixed)
+    output chosen = mixed[best]
+    output same_for_all = softplus(position))");
+}
+
+TEST(Export, DerivativesAndNestedScans) {
+  round_trip(R"(
+    input x: float[3, 4]
+    param w: float[4] = 0
+    fn inner(total, v) = (tanh(total + v), total)
+    fn outer(state, row) = (state * w + scan(inner, 0, row, reverse = true)[1], sum(state))
+    let (last, sums) = scan(outer, ones(4), x)
+    output y = sums
+    output slope = grad(sum(last) + sum(square(windows(x[:, ::-1], 1, 2))) + sum(x[:, ::3]), x))");
+}
+
+TEST(Export, RandomGraphs) {
+  int compared = 0;
+  for (uint32_t seed = 0; seed < 150; ++seed) {
+    Graph graph = random_graph(seed, {.moves = 4, .largest = 60});
+    std::erase_if(graph.outputs, [&](const Output& output) { return !graph[output.value].per_example; });
+    graph = transforms::simplify(graph);
+    const Batch inputs = random_inputs(graph, examples, seed);
+    const proto::Model model = exported(graph, inputs);
+    onnx::Imported imported;
+    try {
+      imported = onnx::import_model(model);
+    } catch (const Error&) {
+      continue;  // sums over the batch, hashes and scatters only go out
+    }
+    SCOPED_TRACE(seed);
+    expect_same(graph, inputs, model, imported);
+    ++compared;
+  }
+  EXPECT_GE(compared, 75);
+}
+
+}  // namespace
+}  // namespace nnc::testing

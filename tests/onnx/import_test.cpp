@@ -1,0 +1,209 @@
+// What an import writes and what it refuses, on models that are built here.
+#include <cmath>
+
+#include <gmock/gmock.h>
+
+#include "support.h"
+
+namespace nnc::testing {
+namespace {
+
+namespace proto = onnx::proto;
+using proto::Element;
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+const proto::Dimension batch{-1, "batch"};
+
+proto::Port input(const std::string& name, std::vector<proto::Dimension> shape) {
+  return {name, Element::Float, std::move(shape)};
+}
+
+proto::Array weight(const std::string& name, const Shape& shape) {
+  return {name, Element::Float, shape, onnx::share(noise(shape, name.front() + name.size()).values)};
+}
+
+proto::Array list(const std::string& name, const std::vector<double>& values) {
+  return {name, Element::Int64, {std::ssize(values)}, onnx::share(values)};
+}
+
+/// By way of the file's bytes. The last node gives the output.
+proto::Model model_of(std::vector<proto::Port> inputs, std::vector<proto::Array> weights,
+                      std::vector<proto::Node> nodes) {
+  const proto::Port output{nodes.back().outputs[0], Element::Float};
+  return proto::decode_model(
+      proto::encode({{"test", std::move(inputs), {output}, std::move(weights), std::move(nodes)}, 17}));
+}
+
+std::string refusal(const proto::Model& model, const onnx::ImportOptions& options = {}) {
+  try {
+    return "no error:\n" + onnx::import_model(model, options).text;
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+proto::Model classifier() {
+  return model_of({input("x", {batch, {4}})},
+                  {weight("dense/kernel:0", {4, 5}), weight("dense/bias:0", {5}), weight("head.weight", {3, 5}),
+                   weight("head.bias", {3})},
+                  {{"MatMul", {"x", "dense/kernel:0"}, {"1"}},
+                   {"Add", {"1", "dense/bias:0"}, {"2"}},
+                   {"Relu", {"2"}, {"3"}},
+                   {"Gemm", {"3", "head.weight", "head.bias"}, {"4"}, {{"transB", 1}}},
+                   {"Softmax", {"4"}, {"p"}}});
+}
+
+TEST(Import, WritesLayersAndAStage) {
+  const onnx::Imported imported = onnx::import_model(classifier());
+  EXPECT_EQ(imported.text, R"(# Imported from ONNX (opset 17).
+
+input x: float[4]
+
+layer dense = Linear(4, 5)
+layer head = Linear(5, 3)
+
+let h1 = relu(dense(x))
+let logits = head(h1)
+output p = softmax(logits)
+
+target label: class(3)
+
+train {
+  loss = cross_entropy(logits, label)
+  metric accuracy = accuracy(logits, label)
+  optimizer = adam(1e-4)
+}
+)");
+  EXPECT_EQ(imported.weights.at("dense.weight").shape, (Shape{5, 4}));
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+/// ONNX's own equations for a cell of one unit and one feature, whose gates are in ONNX's order.
+std::vector<double> by_the_specification(const std::string& op, bool reset_last, const std::vector<double>& xs,
+                                         const std::vector<proto::Array>& weights) {
+  const std::vector<double>& w = *weights[0].values;
+  const std::vector<double>& r = *weights[1].values;
+  const std::vector<double>& b = *weights[2].values;
+  double h = 0;
+  double c = 0;
+  std::vector<double> states;
+  for (const double x : xs) {
+    const auto from_x = [&](size_t gate) { return w[gate] * x + b[gate]; };
+    const auto from_h = [&](size_t gate, double state) { return r[gate] * state + b[r.size() + gate]; };
+    const auto gate = [&](size_t index) { return sigmoid(from_x(index) + from_h(index, h)); };
+    if (op == "LSTM") {
+      c = gate(2) * c + gate(0) * std::tanh(from_x(3) + from_h(3, h));
+      h = gate(1) * std::tanh(c);
+    } else {
+      h = (1 - gate(0)) * std::tanh(from_x(2) + (reset_last ? gate(1) * from_h(2, h) : from_h(2, gate(1) * h))) +
+          gate(0) * h;
+    }
+    states.push_back(h);
+  }
+  return states;
+}
+
+TEST(Import, ReordersGatesAndKeepsBothBiases) {
+  for (const auto& [op, gates, reset_last] : {std::tuple{"LSTM", 4, 0}, {"GRU", 3, 0}, {"GRU", 3, 1}}) {
+    const std::vector<proto::Array> weights{weight("W", {1, gates, 1}), weight("R", {1, gates, 1}),
+                                            weight("B", {1, 2 * gates})};
+    proto::Node node{op, {"x", "W", "R", "B"}, {"y"}};
+    if (reset_last != 0) node.attributes["linear_before_reset"] = 1;
+    const Tensor x = noise({5, 1, 1}, 1);
+    const Tensor y =
+        run_imported(onnx::import_model(model_of({input("x", {{5}, batch, {1}})}, weights, {node})), {x})[0];
+    EXPECT_EQ(mismatch(y, {{5, 1, 1, 1}, by_the_specification(op, reset_last != 0, x.values, weights)}, 1e-12), "")
+        << op;
+  }
+}
+
+TEST(Import, FoldsShapeArithmeticAndLeavesSizesOpen) {
+  const proto::Model model =
+      model_of({input("x", {batch, {-1, "time"}, {6}})}, {list("zero", {0}), list("two", {2}), list("rest", {2, 3})},
+               {{"Shape", {"x"}, {"shape"}},
+                {"Slice", {"shape", "zero", "two"}, {"front"}},
+                {"Concat", {"front", "rest"}, {"heads"}, {{"axis", 0}}},
+                {"Reshape", {"x", "heads"}, {"y"}}});
+  const onnx::Imported imported = onnx::import_model(model);
+  EXPECT_THAT(imported.text, AllOf(HasSubstr("const time "), HasSubstr("output y = reshape(x, [time, 2, 3])")));
+  const Tensor x = noise({3, 5, 6}, 1);
+  EXPECT_EQ(run_imported(imported, {x}, {{"time", "5"}})[0], (Tensor{{3, 5, 2, 3}, x.values}));
+  EXPECT_THAT(onnx::import_model(model, {.sizes = {{"time", 7}}}).text, HasSubstr("reshape(x, [7, 2, 3])"));
+  EXPECT_THAT(refusal(model, {.sizes = {{"tim", 7}}}), HasSubstr("cannot set `tim`"));
+}
+
+TEST(Import, FollowsABatchThatIsMergedWithAnotherAxis) {
+  const proto::Model model =
+      model_of({input("x", {batch, {2}, {3}})}, {list("rows", {-1, 3}), list("back", {2, -1, 3})},
+               {{"Transpose", {"x"}, {"1"}, {{"perm", Shape{1, 0, 2}}}},
+                {"Reshape", {"1", "rows"}, {"2"}},
+                {"Neg", {"2"}, {"3"}},
+                {"Reshape", {"3", "back"}, {"y"}}});
+  const onnx::Imported imported = onnx::import_model(model);
+  EXPECT_THAT(imported.text, HasSubstr("output y = -x\n"));
+  EXPECT_EQ(imported.outputs[0].batch_axis, 1);
+}
+
+TEST(Import, RefusesResultsThatDependOnOtherExamples) {
+  const proto::Model across = model_of({input("x", {{2}, {3}})}, {}, {{"Softmax", {"x"}, {"y"}, {{"axis", 0}}}});
+  EXPECT_THAT(refusal(across), AllOf(HasSubstr("Softmax `y`"), HasSubstr("--no-batch")));
+  EXPECT_THAT(onnx::import_model(across, {.batched = false}).text, HasSubstr("softmax(x, 0)"));
+
+  const proto::Model by_count =
+      model_of({input("x", {batch, {3}})}, {},
+               {{"Size", {"x"}, {"1"}}, {"Cast", {"1"}, {"2"}, {{"to", 1}}}, {"Div", {"x", "2"}, {"y"}}});
+  EXPECT_THAT(refusal(by_count), HasSubstr("depend on the size of the batch"));
+}
+
+TEST(Import, NamesWhatItLacks) {
+  const std::vector<proto::Port> x{input("x", {batch, {3}})};
+  EXPECT_THAT(refusal(model_of(x, {}, {{"Det", {"x"}, {"1"}}, {"NonZero", {"1"}, {"y"}}})),
+              HasSubstr("`Det`, `NonZero`"));
+  EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"x"}, {"y"}, {{"leak", 0.1}}}})), HasSubstr("attribute `leak`"));
+  EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"x", "x"}, {"y"}}})), HasSubstr("input 2"));
+  EXPECT_THAT(refusal(model_of(x, {}, {{"Cast", {"x"}, {"y"}, {{"to", 10}}}})), HasSubstr("FLOAT16"));
+  EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"y"}, {"y"}}})), HasSubstr("before anything defines it"));
+}
+
+TEST(Import, KeepsNamesAsText) {
+  const std::string odd = "x\nimport \"other.nn\" #{\x1b";
+  proto::Model model = model_of({input(odd, {batch, {3}}), input("relu", {batch, {3}})}, {weight("if", {3})},
+                                {{"Mul", {odd, "if"}, {"1"}}, {"Relu", {"relu"}, {"2"}}, {"Add", {"1", "2"}, {"9"}}});
+  model.producer = odd;
+  const onnx::Imported imported = onnx::import_model(model);
+  EXPECT_THAT(imported.text, AllOf(Not(HasSubstr("\nimport")), Not(HasSubstr("\x1b")),
+                                   HasSubstr("output y1 = x_import_other_nn * if_1 + relu(relu_1)")));
+}
+
+TEST(Import, SharesALayerThatIsUsedTwice) {
+  const proto::Model model = model_of({input("x", {batch, {3}})}, {weight("w", {3, 3})},
+                                      {{"MatMul", {"x", "w"}, {"1"}}, {"MatMul", {"1", "w"}, {"y"}}});
+  EXPECT_THAT(onnx::import_model(model).text, HasSubstr("output y = fc1(fc1(x))"));
+}
+
+TEST(Import, RefusesEveryCutOfAFile) {
+  const std::string bytes = proto::encode(classifier());
+  for (size_t size = 0; size < bytes.size(); ++size)
+    EXPECT_THROW(proto::decode_model(bytes.substr(0, size)), Error) << size;
+}
+
+TEST(Import, SurvivesAnyDamagedByte) {
+  const std::string bytes = proto::encode(classifier());
+  size_t refused = 0;
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    std::string damaged = bytes;
+    damaged[at] = static_cast<char>(op::hash(1, at));
+    try {
+      onnx::import_model(proto::decode_model(damaged));
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, bytes.size() / 3);
+}
+
+}  // namespace
+}  // namespace nnc::testing

@@ -1,0 +1,35 @@
+// `nnc export`: a model's outputs and weights as an ONNX file.
+#include "compiler/onnx/export.h"
+
+#include "tools/data/output_file.h"
+#include "tools/nnc/open.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/program.h"
+
+namespace nnc::cli {
+
+Status run_export(const Arguments& arguments) {
+  if (arguments.output.empty()) throw UsageError("-o must name the file to write, such as model.onnx");
+  const Opened opened = open(arguments, predicting(arguments));
+  const Model& model = opened.problem.model;
+  check_output(arguments.output, arguments, opened.problem);
+  const Graph graph = onnx::exported_graph(model, chosen_outputs(arguments, model));
+  train::require_variables(graph, opened.weights);
+
+  const auto counter = [](int32_t value) { return Tensor{{}, {static_cast<double>(value)}}; };
+  const auto& [seed, step, steps, epoch, stage] = opened.counters;
+  const onnx::Values counters{{"seed", counter(seed)},
+                              {"step", counter(step)},
+                              {"steps", counter(steps)},
+                              {"epoch", counter(epoch)},
+                              {"stage", counter(stage)}};
+  onnx::Values variables;
+  for (const auto& [name, array] : opened.weights) variables[name] = {array.shape, array.doubles()};
+  data::write_file(arguments.output, onnx::proto::encode(onnx::export_graph(graph, variables, counters)));
+
+  if (opened.problem.options.precision == Precision::F64) note(arguments, "the exported model computes in 32 bits");
+  note(arguments, fmt::format("wrote {}", arguments.output));
+  return Status::Success;
+}
+
+}  // namespace nnc::cli
