@@ -55,7 +55,15 @@ void Interpreter::define_field(const Statement& s, Scope& scope) {
   if (s.type->classes) field.classes = to_size(evaluate(*s.type->classes, scope), "the number of classes");
   if (s.value) {
     const Scoped declared(context_.draws.shape, type.shape);
-    field.draw = conform(context_, evaluate(*s.value, scope), type, field.name).id;
+    const Object given = evaluate(*s.value, scope);
+    Value draw = conform(context_, given, type, field.name);
+    // Whatever uses a class relies on its range.
+    if (const int64_t known = to_array(context_, given).classes; field.classes > 0 && known > field.classes) {
+      fail("`{}` has {} classes, but is given {}", field.name, field.classes, known);
+    } else if (field.classes > 0 && known == 0) {
+      draw = minimum(maximum(draw, 0), static_cast<double>(field.classes - 1));
+    }
+    field.draw = draw.id;
   }
   scope.check_unused(s.name);
   const Value value = context_.input(field.name, op::Role::Data, type);

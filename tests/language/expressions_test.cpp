@@ -20,7 +20,7 @@ TEST(Operators, FollowPythonAtCompileTimeAndAtRunTime) {
       {"1 + two * 3 - 4 / 8", {6.5}},
       {"-two ** 2", {-4}},
       {"two ** 3 ** 2", {512}},
-      {"two ** -1", {0.5}},
+      {"[two ** -1, (2 * two) ** -0.5]", {0.5, 0.5}},
       {"[(two + 7) ** 0.5, two ** 0, 1.5 ** two]", {3, 1, 2.25}},
       {"[-7 // two, 7 // -two, -7 % two, 7 % -two]", {-4, -4, 1, -1}},
       {"[-7.5 // two, -7.5 % two, 7 / two]", {-4, 0.5, 3.5}},
@@ -107,6 +107,7 @@ TEST(Scopes, NamesShadowAndFunctionsKeepTheirs) {
 TEST(Scan, CarriesTuplesAndSeesItsScope) {
   expect_values({{"scan(add, 0, x)[1]", {1, 3, 6}},
                  {"scan(add, 0, x, reverse = true)[1]", {6, 5, 3}},
+                 {"scan(pick, 0.5, [x])[0].classes", {0}},
                  {"scan(fibonacci, (0, 1), iota(10))[0][0]", {55}},
                  {"scan(weigh, none, (x, 2 * x))[1][1]", {6, 24, 54}},
                  {"scan(nest, 0, [x, x])[1]", {1, 3, 6, 7, 9, 12}},
@@ -116,6 +117,7 @@ TEST(Scan, CarriesTuplesAndSeesItsScope) {
     param x = [1, 2, 3]
     param k: float = 3
     fn add(total, v) = (total + v, total + v)
+    fn pick(_, row) = (argmax(row), none)
     fn fibonacci(pair, _) = ((pair[1], pair[0] + pair[1]), none)
     fn weigh(_, pair) = (none, (pair[0], k * pair[0] * pair[1]))
     fn nest(total, row) = scan(add, total, row)
@@ -163,6 +165,13 @@ TEST(Draws, AreIndependent) {
     seen.insert(all.begin(), all.end());
   }
   EXPECT_EQ(seen.size(), 4 * 2 * 14);
+}
+
+TEST(Draws, CanBeClassesAndLengths) {
+  expect_values({{"sum(one_hot(n, 4))", {1}},
+                 {"embed(n).shape", {2}},
+                 {"cell(ones([5, 1]), length = n)[-1] == cell(ones([5, 1]))[n - 1]", {1}}},
+                "let n = int(uniform(1, 4))\nlayer embed = Embedding(4, 2, padding_idx = 0)\nlayer cell = RNN(1, 1)");
 }
 
 TEST(Draws, InitialValuesDependOnlyOnTheName) {

@@ -165,6 +165,7 @@ Object power(Context& context, const Object& base, const Object& exponent) {
   if (stays_whole && p == 0 && x.is_number()) return int64_t{1};
   if (stays_whole && p > 0) return whole_power(context, x, *exponent.as<int64_t>());
   if (x.is<Array>() && p == 0.5) return apply(context, Sqrt, {x});
+  if (x.is<Array>() && p == -0.5) return apply(context, Div, {1.0, apply(context, Sqrt, {x})});
   if (x.is_number() || p == 0 || p != std::floor(p) || std::abs(p) > largest_unrolled_power) {
     return apply(context, Pow, {x, exponent});
   }

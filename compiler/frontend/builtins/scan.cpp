@@ -153,7 +153,10 @@ Object scan_builtin(Context& context, const Arguments& a) {
   loop.sequences = static_cast<int>(body.operands.size()) - loop.carries;
 
   std::vector<Array> results = body.carries;
-  for (size_t i = 0; i < carries.size(); ++i) results[i].value = convert(results[i].value, carries[i].value.dtype());
+  for (size_t i = 0; i < carries.size(); ++i) {
+    const DType dtype = carries[i].value.dtype();
+    if (results[i].value.dtype() != dtype) results[i] = {convert(results[i].value, dtype)};
+  }
   flatten(context, body.rows, results);
   std::vector<ValueId> outputs;
   for (const Array& result : results) outputs.push_back(result.value.id);
