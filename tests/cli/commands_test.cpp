@@ -106,7 +106,7 @@ TEST_F(Cli, AClassifierLearnsAndRemembersItsTable) {
 
   const std::string files = "net.nn --weights net.safetensors --data ";
   EXPECT_EQ(records("eval " + files + "kinds.csv").at(0)["accuracy"], 1);
-  EXPECT_PRED2(contains, run("eval " + files + "kinds.csv"), "birch                 .     18      .\n");
+  EXPECT_PRED2(contains, run("eval " + files + "kinds.csv"), "birch               .     18      .\n");
   write("new.csv", "b,a\n0,120\n0,100\n");
   const std::string predictions = run("predict " + files + "new.csv");
   EXPECT_EQ(std::count(predictions.begin(), predictions.end(), '\n'), 3);
@@ -172,6 +172,7 @@ TEST_F(Cli, TrainsWithNoDataFile) {
   run("train bowl.nn --precision f64");
   EXPECT_NEAR(tensor("bowl.safetensors", "b").at(0), -3 * std::pow(0.8, 20), 1e-15);
   expect_failure("train bowl.nn --epochs 3", "--steps");
+  expect_failure("train bowl.nn --batch 16777217", "at most");
 
   write("drawn.nn",
         "input x: float = uniform(2, 4)\nparam m: float = 0\n"

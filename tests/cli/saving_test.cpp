@@ -39,7 +39,9 @@ TEST_F(Cli, FiftyKillsChangeNoBit) {
       fs::remove("w.resume");
     } else {
       ASSERT_EQ(outcome.status, -SIGKILL) << outcome.err;
-      if (fs::exists("w")) ASSERT_EQ(tensor("w", "head.bias").size(), 3);
+      if (fs::exists("w")) {
+        ASSERT_EQ(tensor("w", "head.bias").size(), 3);
+      }
       ++kills;
     }
   }
@@ -67,7 +69,9 @@ TEST_F(Cli, ResumingLengthensARunAndRemembersItsFlags) {
     run(command + flags + " --steps 4 -o w");
     const std::vector<Record> resumed = records(command + " --steps 9 -o w --resume");
     EXPECT_EQ(read("w"), read("whole"));
-    if (command == "train adam.nn") EXPECT_EQ(resumed.at(0)["loss"], loss);  // of the epoch that was cut in two
+    if (command == "train adam.nn") {
+      EXPECT_EQ(resumed.at(0)["loss"], loss);  // of the epoch that was cut in two
+    }
     EXPECT_TRUE(records(command + " -o w --resume").empty());
     EXPECT_EQ(read("w"), read("whole"));
   }

@@ -191,8 +191,7 @@ Opened open_to_train(const Arguments& arguments, DataCache* cache) {
 }
 
 data::Set examples_from(const Arguments& arguments, const train::Problem& problem, int64_t usual) {
-  return problem.data ? problem.data->main
-                      : data::Set{.rows = std::vector<int32_t>(arguments.examples.value_or(usual))};
+  return problem.data ? problem.data->main : train::drawn_set(arguments.examples.value_or(usual));
 }
 
 const Stage& chosen_stage(const Arguments& arguments, const Model& model) {

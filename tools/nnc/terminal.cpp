@@ -63,6 +63,7 @@ std::string scaled(double value) {
 }
 
 std::string duration(double seconds) {
+  if (seconds < 1e-3) return fmt::format("{:.0f} µs", 1e6 * seconds);
   if (seconds < 0.1) return fmt::format("{:.1f} ms", 1000 * seconds);
   if (seconds < 60) return fmt::format("{:.{}f} s", seconds, seconds < 10 ? 2 : 0);
   const int64_t whole = std::llround(seconds);

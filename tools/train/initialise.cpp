@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/pipeline.h"
 #include "ir/graph/dependence.h"
 #include "ir/graph/evaluate.h"
 #include "tools/train/program.h"
@@ -128,6 +129,10 @@ Weights initial_values(const Problem& problem, const std::vector<Variable>& vari
                        const Counters& counters) {
   Graph graph = transforms::initial_values(problem.model, variables);
   require_variables(graph, known);
+
+  int64_t elements = 0;
+  for (const Output& output : graph.outputs) elements += element_count(graph[output.value].type.shape);
+  require_memory(elements * byte_size(problem.options.precision == Precision::F64 ? Storage::F64 : Storage::F32));
 
   // One number fills most of them, an optimizer's state above all.
   Weights results;

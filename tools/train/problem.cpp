@@ -14,6 +14,12 @@ data::Set Problem::examples_for(const std::vector<ValueId>& values, int64_t coun
   for (const Field& field : fields_read(model, values)) {
     if (data && data->main.fields.contains(field.name)) return data->main;
   }
+  return drawn_set(count);
+}
+
+data::Set drawn_set(int64_t count) {
+  constexpr int64_t most = int64_t{1} << 24U;
+  if (count > most) fail("at most {} examples are drawn at once, not {}", most, count);
   return {.rows = std::vector<int32_t>(count)};
 }
 

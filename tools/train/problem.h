@@ -28,6 +28,9 @@ struct Problem {
   [[nodiscard]] data::Set examples_for(const std::vector<ValueId>& values, int64_t count) const;
 };
 
+/// Examples that no data supplies. Throws `Error` past a limit.
+data::Set drawn_set(int64_t count);
+
 const std::string& name_of(const Model& model, ValueId input);
 
 /// The loss, then the metrics.

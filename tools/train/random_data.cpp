@@ -3,19 +3,21 @@
 #include <cmath>
 #include <numeric>
 
+#include "compiler/pipeline.h"
 #include "tools/train/shuffle.h"
 
 namespace nnc::train {
 
 data::Dataset random_data(const Model& model, int32_t examples, uint64_t seed) {
-  data::Dataset dataset;
-  dataset.main.rows.resize(examples);
+  data::Dataset dataset{drawn_set(examples)};
   std::iota(dataset.main.rows.begin(), dataset.main.rows.end(), 0);
   Random random(seed);
+  int64_t bytes = 0;
   for (const Field& field : model.fields) {
     if (field.draw) continue;
     const Type& type = model.graph[field.value].type;
     const int64_t size = element_count(type.shape);
+    require_memory(bytes += examples * size * byte_size(Storage::F32));
     const auto supply = [&](Storage storage, auto draw) {
       auto values = std::make_shared<std::vector<decltype(draw())>>(examples * size);
       for (auto& value : *values) value = draw();

@@ -32,6 +32,7 @@ ValueId unconverted(const Graph& graph, ValueId value) {
 }
 
 /// What a metric such as `accuracy` compares with the target, or else an output that is shaped like a guess.
+/// Among several targets, a shape does not tell which one an output guesses.
 std::optional<ValueId> find_guess(const Model& model, const Stage& stage, const Field& target) {
   const Graph& graph = model.graph;
   const Type& type = graph[target.value].type;
@@ -46,6 +47,8 @@ std::optional<ValueId> find_guess(const Model& model, const Stage& stage, const 
       if (unconverted(graph, node.operands[side]) == target.value && graph[other].per_example) return other;
     }
   }
+  const auto is_target = [](const Field& field) { return field.is_target; };
+  if (std::count_if(model.fields.begin(), model.fields.end(), is_target) > 1) return std::nullopt;
   Shape scores = type.shape;
   scores.push_back(target.classes);
   for (const NamedValue& output : model.outputs) {
@@ -92,7 +95,7 @@ std::vector<std::vector<int64_t>> confusion(const Classifier& classifier, const 
 void print_confusion(const Classifier& classifier, const Opened& opened, const data::Set& set) {
   std::vector<std::string> labels = data::saved_labels(opened.problem.schema, classifier.target.name);
   while (std::ssize(labels) < classifier.classes) labels.push_back(std::to_string(labels.size()));
-  std::vector<std::vector<std::string>> cells{{"actual \\ predicted"}};
+  std::vector<std::vector<std::string>> cells{{classifier.target.name + " \\ predicted"}};
   for (const auto& counts : confusion(classifier, opened, set)) {
     const std::string& label = labels[cells.size() - 1];
     cells.front().push_back(label);
