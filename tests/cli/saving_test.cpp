@@ -130,6 +130,13 @@ TEST_F(Cli, AnUnwritableOutputIsFoundBeforeTraining) {
   expect_failure("train line.nn --data line.csv --steps 2000000000 -o .", "directory");
 }
 
+TEST_F(Cli, AModelTooLargeToSaveIsRefusedBeforeTraining) {
+  write("huge.nn",
+        "layer stack[200] = Linear(40000, 40000)\ntrain {\n loss = sum(stack(ones([40000])))\n steps = 1\n}\n");
+  expect_failure("train huge.nn", "memory");
+  expect_failure("train huge.nn --steps 0", "memory");
+}
+
 TEST_F(Cli, AFullDiskLeavesTheOldFilesWhole) {
   write("big.nn", "param w: float[20000] = 1\ntrain {\n loss = sum(w * w)\n steps = 1\n}\n");
   run("train big.nn -o w");

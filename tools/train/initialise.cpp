@@ -125,14 +125,17 @@ void run_into(Weights& values, const Graph& graph, const Weights& known, const C
 
 }  // namespace
 
+int64_t bytes_of(const Problem& problem, const std::vector<Variable>& variables) {
+  int64_t elements = 0;
+  for (const Variable& variable : variables) elements += element_count(problem.model.graph[variable.value].type.shape);
+  return elements * byte_size(problem.options.precision == Precision::F64 ? Storage::F64 : Storage::F32);
+}
+
 Weights initial_values(const Problem& problem, const std::vector<Variable>& variables, const Weights& known,
                        const Counters& counters) {
   Graph graph = transforms::initial_values(problem.model, variables);
   require_variables(graph, known);
-
-  int64_t elements = 0;
-  for (const Output& output : graph.outputs) elements += element_count(graph[output.value].type.shape);
-  require_memory(elements * byte_size(problem.options.precision == Precision::F64 ? Storage::F64 : Storage::F32));
+  require_memory(bytes_of(problem, variables));
 
   // One number fills most of them, an optimizer's state above all.
   Weights results;

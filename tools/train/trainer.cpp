@@ -5,6 +5,7 @@
 #include <future>
 #include <utility>
 
+#include "compiler/pipeline.h"
 #include "ir/graph/dependence.h"
 #include "tools/train/initialise.h"
 
@@ -29,6 +30,10 @@ bool Trainer::begin_stage() {
     complete(state_.weights, problem_, plan_.seed);
     return false;
   }
+
+  // Saving copies the variables out of the executable, and that must not be where memory runs out.
+  const int64_t bytes = bytes_of(problem_, problem_.model.variables) + bytes_of(problem_, stage().optimizer_state);
+  require_memory(2 * bytes);
 
   const std::launch policy = problem_.options.threads > 1 ? std::launch::async : std::launch::deferred;
   auto compiled = std::async(policy, make_method, std::cref(problem_), plan_, schedule());
