@@ -16,6 +16,7 @@ add_subdirectory(ir)
 add_subdirectory(runtime)
 add_subdirectory(compiler)
 add_subdirectory(tools)
+include(cmake/Install.cmake)
 
 if(NNC_TESTS)
   enable_testing()

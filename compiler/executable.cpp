@@ -17,7 +17,8 @@ using runtime::TensorInfo;
 
 /// Calls `copy(stored, stride, first, count)` for each innermost row that holds some of the first `total` elements.
 template <class Stored, class Copy>
-int64_t for_each_row(const TensorInfo& tensor, Stored* stored, int dim, int64_t first, int64_t total, const Copy& copy) {
+int64_t for_each_row(const TensorInfo& tensor, Stored* stored, int dim, int64_t first, int64_t total,
+                     const Copy& copy) {
   if (dim + 1 >= tensor.rank) {
     const int64_t count = std::min(tensor.rank == 0 ? 1 : tensor.shape[dim], total - first);
     copy(stored, tensor.strides[dim], first, count);
@@ -31,8 +32,13 @@ int64_t for_each_row(const TensorInfo& tensor, Stored* stored, int dim, int64_t 
 /// Returns how many elements there were.
 template <class Copy>
 int64_t for_each_row(const TensorInfo& tensor, std::byte* arena, size_t total, const Copy& copy) {
-  const auto as = [&]<class Stored>(Stored) { return for_each_row(tensor, reinterpret_cast<Stored*>(arena + tensor.offset), 0, 0, static_cast<int64_t>(total), copy); };
-  return tensor.element == runtime::Element::F32 ? as(float{}) : tensor.element == runtime::Element::F64 ? as(double{}) : as(int32_t{});
+  const auto as = [&]<class Stored>(Stored) {
+    return for_each_row(tensor, reinterpret_cast<Stored*>(arena + tensor.offset), 0, 0, static_cast<int64_t>(total),
+                        copy);
+  };
+  return tensor.element == runtime::Element::F32   ? as(float{})
+         : tensor.element == runtime::Element::F64 ? as(double{})
+                                                   : as(int32_t{});
 }
 
 template <class From, class To>
@@ -52,7 +58,8 @@ struct Executable::State {
   codegen::LoadedObject object;
   const runtime::Descriptor& program = object.descriptor();
   runtime::Arena arena{affordable(program.arena_bytes)};
-  runtime::Team team{{program.phases, program.phases + program.phase_count}, static_cast<int>(program.pieces), arena.data()};
+  runtime::Team team{
+      {program.phases, program.phases + program.phase_count}, static_cast<int>(program.pieces), arena.data()};
 
   std::map<std::string, TensorId> ids = names();
   int32_t* rows = find<int32_t>(caller::rows);
@@ -60,14 +67,14 @@ struct Executable::State {
   std::vector<std::pair<int32_t Counters::*, int32_t*>> counters;
 
   explicit State(const std::string& code) : object(code) {
-    const std::map<std::string, int32_t Counters::*> members{{"seed", &Counters::seed}, {"step", &Counters::step}, {"steps", &Counters::steps}, {"epoch", &Counters::epoch}, {"stage", &Counters::stage}};
-    for (const auto& [name, member] : members)
+    for (const auto& [name, member] : counter_members)
       if (auto* counter = find<int32_t>(caller::counter(name))) counters.emplace_back(member, counter);
   }
 
   [[nodiscard]] std::map<std::string, TensorId> names() const {
     std::map<std::string, TensorId> found;
-    for (int64_t id = 0; id < program.tensor_count; ++id) found[program.names + program.tensors[id].name] = static_cast<TensorId>(id);
+    for (int64_t id = 0; id < program.tensor_count; ++id)
+      found[program.names + program.tensors[id].name] = static_cast<TensorId>(id);
     return found;
   }
 
@@ -81,23 +88,25 @@ struct Executable::State {
 
   template <class T>
   void read(TensorId id, std::span<T> values) const {
-    const size_t stored = for_each_row((*this)[id], arena.data(), values.size(), [&](const auto* row, int64_t stride, int64_t first, int64_t length) {
-      copy_row(row, stride, &values[first], 1, length);
-    });
+    const size_t stored = for_each_row((*this)[id], arena.data(), values.size(),
+                                       [&](const auto* row, int64_t stride, int64_t first, int64_t length) {
+                                         copy_row(row, stride, &values[first], 1, length);
+                                       });
     // A result that turned out not to depend on the example is stored once.
     for (size_t index = stored; index < values.size(); ++index) values[index] = values[index - stored];
   }
 
   template <class T>
   void write(TensorId id, std::span<const T> values) {
-    for_each_row((*this)[id], arena.data(), values.size(), [&](auto* row, int64_t stride, int64_t first, int64_t length) {
-      copy_row(&values[first], 1, row, stride, length);
-    });
+    for_each_row((*this)[id], arena.data(), values.size(),
+                 [&](auto* row, int64_t stride, int64_t first, int64_t length) {
+                   copy_row(&values[first], 1, row, stride, length);
+                 });
   }
 };
 
-Executable::Executable(const Graph& graph, const Options& options) : Executable(compile(graph, options)) {}
-Executable::Executable(const std::string& object) : state_(std::make_unique<State>(object)) {}
+Executable::Executable(const Graph& graph, const Options& options)
+    : state_(std::make_unique<State>(compile(graph, options))) {}
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
@@ -129,7 +138,8 @@ double Executable::scalar(TensorId tensor) const {
   const TensorInfo& info = (*state_)[tensor];
   const void* value = state_->arena.data() + info.offset;
   if (info.element == runtime::Element::F32) return *static_cast<const float*>(value);
-  return info.element == runtime::Element::F64 ? *static_cast<const double*>(value) : *static_cast<const int32_t*>(value);
+  return info.element == runtime::Element::F64 ? *static_cast<const double*>(value)
+                                               : *static_cast<const int32_t*>(value);
 }
 
 std::vector<int> Executable::activity() const {

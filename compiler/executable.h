@@ -1,6 +1,7 @@
 // A graph compiled for this machine, with the memory and threads that run it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,6 +22,13 @@ struct Counters {
   int32_t stage = 0;  // its place in the file, so that stages draw different random numbers
 };
 
+inline constexpr std::array<std::pair<const char*, int32_t Counters::*>, 5> counter_members{
+    {{"seed", &Counters::seed},
+     {"step", &Counters::step},
+     {"steps", &Counters::steps},
+     {"epoch", &Counters::epoch},
+     {"stage", &Counters::stage}}};
+
 /// A variable or result of one executable.
 enum class TensorId : uint32_t {};
 
@@ -28,7 +36,6 @@ class Executable {
  public:
   /// Compiles, or loads from the cache. Variables start as zeros. Throws `Error` if memory would not suffice.
   Executable(const Graph& graph, const Options& options);
-  explicit Executable(const std::string& object);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();

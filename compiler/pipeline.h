@@ -6,11 +6,22 @@
 
 #include "ir/graph/graph.h"
 #include "ir/options.h"
+#include "ir/profile.h"
 
 namespace nnc {
 
 /// Object code for this machine, from the cache if it is there.
 std::string compile(const Graph& graph, const Options& options);
+
+struct Compilation {
+  std::string object;
+  int threads = 1;  // that it uses
+  std::vector<KernelSummary> kernels;
+  std::vector<PassTime> passes;
+};
+
+/// The same, never from the cache, and with what a profile needs.
+Compilation compile_afresh(const Graph& graph, const Options& options);
 
 enum class Level : uint8_t { Fused, Loops, Llvm, Asm };
 enum class Format : uint8_t { Text, Dot };

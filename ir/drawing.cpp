@@ -5,7 +5,8 @@
 namespace nnc::drawing {
 
 const Colours& colours(Part part) {
-  static constexpr std::array<Colours, 3> by_part{{{"#2b6cb0", "#dbeafe"}, {"#c05621", "#ffe8d1"}, {"#2f855a", "#d9f5e0"}}};
+  static constexpr std::array<Colours, 3> by_part{
+      {{"#2b6cb0", "#dbeafe"}, {"#c05621", "#ffe8d1"}, {"#2f855a", "#d9f5e0"}}};
   return by_part[static_cast<size_t>(part)];
 }
 

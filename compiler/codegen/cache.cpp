@@ -32,7 +32,9 @@ std::string cache_folder() {
 }
 
 // LLVM prunes only the files whose names start like this.
-std::string entry_path(const std::string& folder, const std::string& key) { return folder + "/llvmcache-" + digest(key); }
+std::string entry_path(const std::string& folder, const std::string& key) {
+  return folder + "/llvmcache-" + digest(key);
+}
 
 }  // namespace
 

@@ -6,17 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "ir/loop/loop.h"
+#include "ir/loop/library.h"
 #include "ir/target.h"
 #include "runtime/abi.h"
 
 namespace nnc::codegen {
 
-/// A CPU to compile for.
+/// Code uses only the instructions of one of these, so that a library can check for them all.
+enum class X86Level : uint8_t { Sse2, Sse4, Avx2, Avx512, Avx512Bf16 };
+
 struct Cpu {
   std::string triple;
-  std::string name;
-  std::string features;  // beyond those that the name implies
+  std::string name;               // which the code is tuned for
+  std::optional<X86Level> level;  // none for AArch64, where NEON is all that is used
   Target target;
 };
 
@@ -26,12 +28,21 @@ Cpu find_cpu(const std::string& triple, const std::string& name);
 /// Throws `Error` unless this machine can run the CPU's code.
 void require_runnable(const Cpu& cpu);
 
-std::string llvm_version();
+/// Such as `x86-64 with AVX2`.
+std::string describe(const Cpu& cpu);
 
 enum class Emission : uint8_t { LlvmIr, Assembly, Object };
 
 /// Code that exports a `runtime::Descriptor`.
-std::string emit(const loop::Program& program, const Cpu& cpu, Emission emission);
+std::string emit_program(const loop::Program& program, const Cpu& cpu, Emission emission);
+
+/// An object that exports the C functions of a compiled model.
+std::string emit_library(const loop::Library& library, const Cpu& cpu);
+
+std::string to_archive(const std::string& object, const std::string& name);
+
+/// Links with the C compiler. Throws `Error` if there is none, or it fails.
+std::string to_shared_library(const std::string& object, const Cpu& cpu);
 
 /// Object code that is linked into this process for as long as this lives.
 class LoadedObject {

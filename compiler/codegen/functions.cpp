@@ -13,9 +13,16 @@ using llvm::Value;
 
 class FunctionEmitter {
  public:
-  FunctionEmitter(const loop::Function& source, llvm::Function* function, const std::vector<llvm::Function*>& kernels, Value* constants)
-      : source_(source), function_(function), kernels_(kernels), constants_(constants), b_(llvm::BasicBlock::Create(function->getContext(), "", function)), regs_(source.types.size()) {
-    for (int integer = 0; integer < source.integers; ++integer) vars_[integer] = function->getArg(source.pointers + integer);
+  FunctionEmitter(const loop::Function& source, llvm::Function* function, const std::vector<llvm::Function*>& kernels,
+                  Value* constants)
+      : source_(source),
+        function_(function),
+        kernels_(kernels),
+        constants_(constants),
+        b_(llvm::BasicBlock::Create(function->getContext(), "", function)),
+        regs_(source.types.size()) {
+    for (int integer = 0; integer < source.integers; ++integer)
+      vars_[integer] = function->getArg(source.pointers + integer);
     if (source.scratch_bytes > 0) {
       scratch_ = b_.CreateAlloca(llvm::ArrayType::get(b_.getInt8Ty(), source.scratch_bytes));
       scratch_->setAlignment(llvm::Align(cache_line));
@@ -35,7 +42,8 @@ class FunctionEmitter {
       std::vector<Value*> operands;
       for (loop::Reg operand : instruction.operands) operands.push_back(at(operand));
       llvm::FixedVectorType* type = instruction.result ? type_of(source_[*instruction.result]) : nullptr;
-      Value* result = std::visit([&](const auto& what) -> Value* { return emit(what, operands, type); }, instruction.what);
+      Value* result =
+          std::visit([&](const auto& what) -> Value* { return emit(what, operands, type); }, instruction.what);
       if (instruction.result) at(*instruction.result) = result;
     }
   }
@@ -61,13 +69,17 @@ class FunctionEmitter {
     return sum;
   }
 
-  Value* offset(Value* pointer, Value* bytes) { return bytes == b_.getInt64(0) ? pointer : b_.CreatePtrAdd(pointer, bytes); }
+  Value* offset(Value* pointer, Value* bytes) {
+    return bytes == b_.getInt64(0) ? pointer : b_.CreatePtrAdd(pointer, bytes);
+  }
 
   /// Addresses that differ by a constant share their base, so a tile needs few registers for them.
   Value* base_of(int pointer, Affine variable_part) {
     variable_part.constant = 0;
     Value*& base = bases_[{pointer, variable_part}];
-    if (!base) base = offset(pointer == loop::Address::scratch ? static_cast<Value*>(scratch_) : function_->getArg(pointer), integer(variable_part));
+    if (!base)
+      base = offset(pointer == loop::Address::scratch ? static_cast<Value*>(scratch_) : function_->getArg(pointer),
+                    integer(variable_part));
     return base;
   }
 
@@ -81,7 +93,9 @@ class FunctionEmitter {
     return b_.CreateICmpSLT(ramp(b_.getInt32Ty(), lanes, 1), b_.CreateVectorSplat(lanes, b_.getInt32(valid)));
   }
 
-  [[nodiscard]] bool has_row_for_each_lane(const loop::Address& address) const { return address.row && source_[*address.row].lanes > 1; }
+  [[nodiscard]] bool has_row_for_each_lane(const loop::Address& address) const {
+    return address.row && source_[*address.row].lanes > 1;
+  }
 
   Value* lane_pointer(const loop::Address& address, int lane) {
     Value* pointer = base_of(address.pointer, address.bytes);
@@ -102,12 +116,15 @@ class FunctionEmitter {
     const llvm::Align any;
     if (is_contiguous(address, lanes)) {
       if (address.valid_lanes == lanes) return b_.CreateAlignedLoad(type, lane_pointer(address, 0), any);
-      return b_.CreateMaskedLoad(type, lane_pointer(address, 0), any, mask(lanes, address.valid_lanes), llvm::Constant::getNullValue(type));
+      return b_.CreateMaskedLoad(type, lane_pointer(address, 0), any, mask(lanes, address.valid_lanes),
+                                 llvm::Constant::getNullValue(type));
     }
-    if (address.lane_bytes == 0 && !has_row_for_each_lane(address)) return b_.CreateVectorSplat(lanes, b_.CreateAlignedLoad(element, lane_pointer(address, 0), any));
+    if (address.lane_bytes == 0 && !has_row_for_each_lane(address))
+      return b_.CreateVectorSplat(lanes, b_.CreateAlignedLoad(element, lane_pointer(address, 0), any));
 
     Value* vector = llvm::Constant::getNullValue(type);
-    for (int lane = 0; lane < address.valid_lanes; ++lane) vector = b_.CreateInsertElement(vector, b_.CreateAlignedLoad(element, lane_pointer(address, lane), any), lane);
+    for (int lane = 0; lane < address.valid_lanes; ++lane)
+      vector = b_.CreateInsertElement(vector, b_.CreateAlignedLoad(element, lane_pointer(address, lane), any), lane);
     return vector;
   }
 
@@ -121,7 +138,9 @@ class FunctionEmitter {
     const loop::Address& address = store.address;
     const unsigned lanes = lanes_of(operands[0]->getType());
     Value* value = emit_conversion(b_, operands[0], llvm::FixedVectorType::get(type_of(address.storage), lanes));
-    const auto plus = [&](Value* old, Value* more) { return emit_elementwise(b_, op::Elementwise::Add, {old, more}, old->getType()); };
+    const auto plus = [&](Value* old, Value* more) {
+      return emit_elementwise(b_, op::Elementwise::Add, {old, more}, old->getType());
+    };
     const llvm::Align any;
     if (is_contiguous(address, lanes)) {
       if (store.accumulates) value = plus(load(address, lanes), value);
@@ -131,20 +150,24 @@ class FunctionEmitter {
     for (int lane = 0; lane < address.valid_lanes; ++lane) {
       Value* pointer = lane_pointer(address, lane);
       Value* element = b_.CreateExtractElement(value, lane);
-      b_.CreateAlignedStore(store.accumulates ? plus(b_.CreateAlignedLoad(element->getType(), pointer, any), element) : element, pointer, any);
+      b_.CreateAlignedStore(
+          store.accumulates ? plus(b_.CreateAlignedLoad(element->getType(), pointer, any), element) : element, pointer,
+          any);
     }
     return nullptr;
   }
 
   Value* emit(const loop::Prefetch& prefetch, llvm::ArrayRef<Value*>, llvm::Type*) {
     // For reading, into every level but the first, as data.
-    return b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()}, {lane_pointer(prefetch.address, 0), b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
+    return b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                              {lane_pointer(prefetch.address, 0), b_.getInt32(0), b_.getInt32(2), b_.getInt32(1)});
   }
 
   static Value* emit(const loop::Constant& constant, llvm::ArrayRef<Value*>, llvm::Type* type) {
     const auto value = std::bit_cast<double>(constant.double_bits);
     if (type->isFPOrFPVectorTy()) return llvm::ConstantFP::get(type, value);
-    return type->isIntOrIntVectorTy(1) ? llvm::ConstantInt::getBool(type, value != 0) : llvm::ConstantInt::getSigned(type, static_cast<int64_t>(value));
+    return type->isIntOrIntVectorTy(1) ? llvm::ConstantInt::getBool(type, value != 0)
+                                       : llvm::ConstantInt::getSigned(type, static_cast<int64_t>(value));
   }
 
   Value* emit(const loop::Ramp& index, llvm::ArrayRef<Value*>, llvm::Type* type) {
@@ -152,9 +175,15 @@ class FunctionEmitter {
     return index.step == 0 ? first : b_.CreateAdd(first, ramp(b_.getInt32Ty(), lanes_of(type), index.step));
   }
 
-  Value* emit(op::Elementwise kind, llvm::ArrayRef<Value*> operands, llvm::Type* type) { return emit_elementwise(b_, kind, operands, type); }
-  Value* emit(loop::Intrinsic kind, llvm::ArrayRef<Value*> operands, llvm::Type* type) { return emit_intrinsic(b_, kind, operands, type); }
-  Value* emit(const loop::Shuffle& shuffle, llvm::ArrayRef<Value*> operands, llvm::Type*) { return b_.CreateShuffleVector(operands[0], operands[1], shuffle.lanes); }
+  Value* emit(op::Elementwise kind, llvm::ArrayRef<Value*> operands, llvm::Type* type) {
+    return emit_elementwise(b_, kind, operands, type);
+  }
+  Value* emit(loop::Intrinsic kind, llvm::ArrayRef<Value*> operands, llvm::Type* type) {
+    return emit_intrinsic(b_, kind, operands, type);
+  }
+  Value* emit(const loop::Shuffle& shuffle, llvm::ArrayRef<Value*> operands, llvm::Type*) {
+    return b_.CreateShuffleVector(operands[0], operands[1], shuffle.lanes);
+  }
 
   Value* emit(const loop::Divide& divide, llvm::ArrayRef<Value*>, llvm::Type*) {
     Value* quotient = b_.CreateUDiv(integer(divide.value), b_.getInt64(divide.divisor));
@@ -187,7 +216,8 @@ class FunctionEmitter {
     index->addIncoming(next, b_.GetInsertBlock());
     // Only a loop over parallel axes can be empty, and it has no accumulators.
     for (size_t sum = 0; sum < initial.size(); ++sum)
-      llvm::cast<llvm::PHINode>(std::exchange(at(loop.accumulators[sum]), at(loop.next[sum])))->addIncoming(at(loop.next[sum]), b_.GetInsertBlock());
+      llvm::cast<llvm::PHINode>(std::exchange(at(loop.accumulators[sum]), at(loop.next[sum])))
+          ->addIncoming(at(loop.next[sum]), b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpNE(next, end), body, after);
     after->insertInto(function_);
     b_.SetInsertPoint(after);
@@ -233,14 +263,16 @@ std::vector<llvm::Function*> add_functions(llvm::Module& module, const loop::Pro
   const auto add = [&](const std::string& name, const loop::Function& source) {
     std::vector<llvm::Type*> parameters(source.pointers, types.getPtrTy());
     parameters.resize(source.pointers + source.integers, types.getInt64Ty());
-    auto* function = llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false), llvm::Function::InternalLinkage, name, module);
+    auto* function = llvm::Function::Create(llvm::FunctionType::get(types.getVoidTy(), parameters, false),
+                                            llvm::Function::InternalLinkage, name, module);
     function->setDoesNotThrow();
     FunctionEmitter(source, function, kernels, constants).run();
     return function;
   };
   for (const auto& [name, function] : program.kernels) kernels.push_back(add(name, function));
   std::vector<llvm::Function*> phases;
-  for (const loop::Function& phase : program.phases) phases.push_back(add("phase" + std::to_string(phases.size() + 1), phase));
+  for (const loop::Function& phase : program.phases)
+    phases.push_back(add("phase" + std::to_string(phases.size() + 1), phase));
   return phases;
 }
 

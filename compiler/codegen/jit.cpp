@@ -30,7 +30,8 @@ T checked(llvm::Expected<T> value) {
 
 /// `perf` looks for the names of generated functions in this file.
 struct PerfMap : llvm::JITEventListener {
-  void notifyObjectLoaded(ObjectKey, const llvm::object::ObjectFile& object, const llvm::RuntimeDyld::LoadedObjectInfo& info) override {
+  void notifyObjectLoaded(ObjectKey, const llvm::object::ObjectFile& object,
+                          const llvm::RuntimeDyld::LoadedObjectInfo& info) override {
     const auto placed = info.getObjectForDebug(object);
     std::ofstream map(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app);
     for (const auto& [symbol, size] : llvm::object::computeSymbolSizes(*placed.getBinary()))
@@ -48,13 +49,18 @@ struct LoadedObject::Session {
 
 LoadedObject::LoadedObject(const std::string& object) : session_(std::make_unique<Session>()) {
   initialize_llvm();
-  const auto linker = [&](llvm::orc::ExecutionSession& execution, const auto&...) -> std::unique_ptr<llvm::orc::ObjectLayer> {
-    auto layer = std::make_unique<llvm::orc::RTDyldObjectLinkingLayer>(execution, [](const auto&...) { return std::make_unique<llvm::SectionMemoryManager>(); });
+  const auto linker = [&](llvm::orc::ExecutionSession& execution,
+                          const auto&...) -> std::unique_ptr<llvm::orc::ObjectLayer> {
+    auto layer = std::make_unique<llvm::orc::RTDyldObjectLinkingLayer>(
+        execution, [](const auto&...) { return std::make_unique<llvm::SectionMemoryManager>(); });
     layer->registerJITEventListener(*llvm::JITEventListener::createGDBRegistrationListener());
     if (std::getenv("NNC_PERF_MAP") != nullptr) layer->registerJITEventListener(session_->perf_map);
     return layer;
   };
-  session_->jit = checked(llvm::orc::LLJITBuilder().setObjectLinkingLayerCreator(linker).setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  session_->jit = checked(llvm::orc::LLJITBuilder()
+                              .setObjectLinkingLayerCreator(linker)
+                              .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                              .create());
   check(session_->jit->addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
   descriptor_ = checked(session_->jit->lookup(runtime::descriptor_symbol)).toPtr<const runtime::Descriptor*>();
 }

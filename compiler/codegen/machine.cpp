@@ -1,13 +1,19 @@
 #include "compiler/codegen/machine.h"
 
+#include <array>
 #include <mutex>
 
+#include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringMap.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
 #include "ir/diagnostic.h"
@@ -27,22 +33,54 @@ const llvm::Target& backend_for(const std::string& triple) {
   std::string ignored;
   const bool is_supported = parsed.getArch() == llvm::Triple::x86_64 || parsed.getArch() == llvm::Triple::aarch64;
   if (!is_supported || !parsed.isOSBinFormatELF())
-    fail("cannot compile for `{}`: the targets are x86_64 and aarch64 with ELF objects, such as aarch64-linux-gnu", triple);
+    fail("cannot compile for `{}`: the targets are x86_64 and aarch64 with ELF objects, such as aarch64-linux-gnu",
+         triple);
   return *llvm::TargetRegistry::lookupTarget(TripleArgument(triple), ignored);
 }
 
-std::unique_ptr<llvm::MCSubtargetInfo> describe(const Cpu& cpu) {
-  return std::unique_ptr<llvm::MCSubtargetInfo>(backend_for(cpu.triple).createMCSubtargetInfo(TripleArgument(cpu.triple), cpu.name, cpu.features));
+struct Level {
+  const char* words;
+  const char* base_cpu;
+  const char* features;  // that it adds to the level before
+  Target target;
+};
+
+// With no fused multiply-add, a product needs a register of its own.
+constexpr std::array<Level, 5> levels{{
+    {"SSE2", "x86-64", "+sse2", {.vector_bytes = 16, .registers = 15}},
+    {"SSE4.2", "x86-64-v2", "+sse4.2,+popcnt", {.vector_bytes = 16, .registers = 15}},
+    {"AVX2", "x86-64-v3", "+avx2,+fma,+bmi,+bmi2,+f16c,+lzcnt,+movbe", {}},
+    {"AVX-512",
+     "x86-64-v4",
+     "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl",
+     {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20}},
+    {"AVX-512 and BF16",
+     "x86-64-v4",
+     "+avx512bf16",
+     {.vector_bytes = 64, .registers = 32, .has_bf16_dot = true, .l2_bytes = 1 << 20}},
+}};
+
+constexpr Target neon{.vector_bytes = 16, .registers = 32, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
+
+const Level& facts(X86Level level) { return levels.at(static_cast<size_t>(level)); }
+
+std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple, const std::string& name,
+                                                 const std::string& features = "") {
+  return std::unique_ptr<llvm::MCSubtargetInfo>(
+      backend_for(triple).createMCSubtargetInfo(TripleArgument(triple), name, features));
 }
 
-Target scheduling_target(const Cpu& cpu) {
-  if (llvm::Triple(cpu.triple).isAArch64()) return {.vector_bytes = 16, .registers = 32, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
-  const auto info = describe(cpu);
-  if (info->checkFeatures("+avx512f,+avx512vl"))
-    return {.vector_bytes = 64, .registers = 32, .has_bf16_dot = info->checkFeatures("+avx512bf16"), .l2_bytes = 1 << 20};
-  if (info->checkFeatures("+avx2,+fma")) return {};
-  // With no fused multiply-add, a product needs a register of its own.
-  return {.vector_bytes = info->checkFeatures("+avx") ? 32 : 16, .registers = 15};
+std::string host_features() {
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures())
+    if (feature.second) features.push_back("+" + feature.first().str());
+  return llvm::join(features, ",");
+}
+
+X86Level level_of(const llvm::MCSubtargetInfo& info) {
+  size_t level = 0;
+  while (level + 1 < levels.size() && info.checkFeatures(levels[level + 1].features)) ++level;
+  return static_cast<X86Level>(level);
 }
 
 }  // namespace
@@ -50,49 +88,70 @@ Target scheduling_target(const Cpu& cpu) {
 void initialize_llvm() {
   static std::once_flag once;
   std::call_once(once, [] {
-    for (auto initialize : {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
-                            LLVMInitializeX86AsmParser, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target, LLVMInitializeAArch64TargetMC,
-                            LLVMInitializeAArch64AsmPrinter, LLVMInitializeAArch64AsmParser})
+    for (auto initialize :
+         {LLVMInitializeX86TargetInfo, LLVMInitializeX86Target, LLVMInitializeX86TargetMC, LLVMInitializeX86AsmPrinter,
+          LLVMInitializeX86AsmParser, LLVMInitializeAArch64TargetInfo, LLVMInitializeAArch64Target,
+          LLVMInitializeAArch64TargetMC, LLVMInitializeAArch64AsmPrinter, LLVMInitializeAArch64AsmParser})
       initialize();
   });
 }
 
 Cpu find_cpu(const std::string& triple, const std::string& name) {
-  Cpu cpu{triple.empty() ? llvm::sys::getProcessTriple() : llvm::Triple::normalize(triple)};
-  if (triple.empty() && (name.empty() || name == "native")) {
-    std::vector<std::string> features;
-    for (const auto& feature : llvm::sys::getHostCPUFeatures()) features.push_back((feature.second ? "+" : "-") + feature.first().str());
-    llvm::sort(features);
-    cpu.name = llvm::sys::getHostCPUName();
-    cpu.features = llvm::join(features, ",");
-  } else {
-    if (!name.empty() && !describe(cpu)->isCPUStringValid(name))
-      fail("`{}` is not a CPU of {}; try x86-64, x86-64-v3, x86-64-v4, haswell, generic or cortex-a72", name, cpu.triple);
-    cpu.name = !name.empty() ? name : llvm::Triple(cpu.triple).isAArch64() ? "generic" : "x86-64";
-  }
-  cpu.target = scheduling_target(cpu);
+  Cpu cpu{triple.empty() ? llvm::sys::getProcessTriple() : llvm::Triple::normalize(triple), name};
+  const bool is_arm = llvm::Triple(cpu.triple).isAArch64();
+  const bool is_host = triple.empty() && (name.empty() || name == "native");
+  const std::string plainest = is_arm ? "generic" : "x86-64";
+  if (is_host) cpu.name = llvm::sys::getHostCPUName();
+  if (cpu.name.empty()) cpu.name = plainest;
+  if (!subtarget(cpu.triple, plainest)->isCPUStringValid(cpu.name))
+    fail("`{}` is not a CPU of {}; try {}", name, cpu.triple,
+         is_arm ? "generic, cortex-a72 or neoverse-n1" : "x86-64, x86-64-v3, x86-64-v4 or haswell");
+  if (!is_arm)
+    cpu.level =
+        level_of(is_host ? *subtarget(cpu.triple, plainest, host_features()) : *subtarget(cpu.triple, cpu.name));
+  cpu.target = is_arm ? neon : facts(*cpu.level).target;
   return cpu;
 }
 
-void require_runnable(const Cpu& cpu) {
-  if (llvm::Triple(cpu.triple).getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch())
-    fail("this machine cannot run code for {}", cpu.triple);
-  if (!cpu.features.empty()) return;
-  const auto info = describe(cpu);
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-    const llvm::StringRef name = feature.first();
-    const bool is_generated = name.starts_with("avx") || name.starts_with("ss") || name.starts_with("fma") || name.starts_with("bmi") || name.starts_with("sve") || name == "xop";
-    if (is_generated && !feature.second && info->checkFeatures("+" + name.str()))
-      fail("this machine cannot run code for `{}`: it lacks {}", cpu.name, name.str());
-  }
+std::string describe(const Cpu& cpu) {
+  return cpu.level ? fmt::format("x86-64 with {}", facts(*cpu.level).words) : "AArch64";
 }
 
-std::string llvm_version() { return LLVM_VERSION_STRING; }
+void require_runnable(const Cpu& cpu) {
+  const Cpu host = find_cpu("", "");
+  if (cpu.level.has_value() != host.level.has_value() || cpu.level > host.level)
+    fail("`{}` needs {}, and this machine is {}", cpu.name, describe(cpu), describe(host));
+}
 
-std::unique_ptr<llvm::TargetMachine> target_machine(const Cpu& cpu) {
-  llvm::TargetOptions options;
-  return std::unique_ptr<llvm::TargetMachine>(backend_for(cpu.triple).createTargetMachine(
-      TripleArgument(cpu.triple), cpu.name, cpu.features, options, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+std::string emit_module(const Cpu& cpu, Emission emission, const std::function<void(llvm::Module&)>& fill) {
+  const std::string base_cpu = cpu.level ? facts(*cpu.level).base_cpu : "generic";
+  const std::unique_ptr<llvm::TargetMachine> machine(
+      backend_for(cpu.triple)
+          .createTargetMachine(TripleArgument(cpu.triple), base_cpu, cpu.level ? facts(*cpu.level).features : "+neon",
+                               {}, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+  llvm::LLVMContext context;
+  llvm::Module module("nnc", context);
+  module.setTargetTriple(TripleArgument(cpu.triple));
+  module.setDataLayout(machine->createDataLayout());
+  fill(module);
+  // The loops are vectorised, unrolled and free of common subexpressions already, so no optimisation passes run.
+  if (llvm::verifyModule(module, &llvm::errs())) throw std::logic_error("the generated LLVM IR is not valid");
+  if (const char* tune = getenv("NNC_TUNE"))
+    for (llvm::Function& function : module) function.addFnAttr("tune-cpu", tune);  // TUNING
+
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  if (emission == Emission::LlvmIr) {
+    module.print(stream, nullptr);
+  } else {
+    llvm::legacy::PassManager passes;
+    const auto kind =
+        emission == Emission::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+      throw std::logic_error("LLVM cannot write this kind of file");
+    passes.run(module);
+  }
+  return std::string(bytes);
 }
 
 }  // namespace nnc::codegen

@@ -1,16 +1,19 @@
-// LLVM's model of a CPU.
+// LLVM's back ends.
 #pragma once
 
-#include <memory>
-
-#include <llvm/Target/TargetMachine.h>
+#include <functional>
 
 #include "compiler/codegen/codegen.h"
+
+namespace llvm {
+class Module;
+}
 
 namespace nnc::codegen {
 
 void initialize_llvm();
 
-std::unique_ptr<llvm::TargetMachine> target_machine(const Cpu& cpu);
+/// Compiles the module that `fill` fills.
+std::string emit_module(const Cpu& cpu, Emission emission, const std::function<void(llvm::Module&)>& fill);
 
 }  // namespace nnc::codegen

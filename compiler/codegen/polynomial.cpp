@@ -5,7 +5,8 @@
 
 namespace nnc::codegen {
 
-std::vector<double> fit_polynomial(const std::function<long double(long double)>& function, long double low, long double high, int degree) {
+std::vector<double> fit_polynomial(const std::function<long double(long double)>& function, long double low,
+                                   long double high, int degree) {
   std::vector<long double> nodes;
   std::vector<long double> terms;
   for (int node = 0; node <= degree; ++node) {
@@ -15,7 +16,8 @@ std::vector<double> fit_polynomial(const std::function<long double(long double)>
   }
   // Newton's divided differences, then his form multiplied out.
   for (int order = 1; order <= degree; ++order)
-    for (int term = degree; term >= order; --term) terms[term] = (terms[term] - terms[term - 1]) / (nodes[term] - nodes[term - order]);
+    for (int term = degree; term >= order; --term)
+      terms[term] = (terms[term] - terms[term - 1]) / (nodes[term] - nodes[term - order]);
   for (int node = degree - 1; node >= 0; --node)
     for (int term = node; term < degree; ++term) terms[term] -= nodes[node] * terms[term + 1];
   return {terms.begin(), terms.end()};

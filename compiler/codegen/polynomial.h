@@ -8,6 +8,7 @@ namespace nnc::codegen {
 
 /// The polynomial that meets `function` at the Chebyshev nodes of an interval, constant term first.
 /// It is within a small factor of the best of its degree.
-std::vector<double> fit_polynomial(const std::function<long double(long double)>& function, long double low, long double high, int degree);
+std::vector<double> fit_polynomial(const std::function<long double(long double)>& function, long double low,
+                                   long double high, int degree);
 
 }  // namespace nnc::codegen

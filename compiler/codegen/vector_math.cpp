@@ -27,7 +27,9 @@ struct Floats {
   [[nodiscard]] bool is_double() const { return value->getType()->getScalarType()->isDoubleTy(); }
   [[nodiscard]] int mantissa_bits() const { return is_double() ? 52 : 23; }
   [[nodiscard]] int exponent_bias() const { return is_double() ? 1023 : 127; }
-  [[nodiscard]] llvm::Type* bits_type() const { return value->getType()->getWithNewType(builder->getIntNTy(is_double() ? 64 : 32)); }
+  [[nodiscard]] llvm::Type* bits_type() const {
+    return value->getType()->getWithNewType(builder->getIntNTy(is_double() ? 64 : 32));
+  }
 
   Floats operator()(Value* other) const { return {builder, other}; }
   Floats operator()(double number) const { return {builder, llvm::ConstantFP::get(value->getType(), number)}; }
@@ -35,7 +37,9 @@ struct Floats {
 
   [[nodiscard]] Value* bits() const { return builder->CreateBitCast(value, bits_type()); }
   [[nodiscard]] Floats from_bits(Value* bits) const { return (*this)(builder->CreateBitCast(bits, value->getType())); }
-  [[nodiscard]] Floats as(llvm::Type* element) const { return (*this)(builder->CreateFPCast(value, value->getType()->getWithNewType(element))); }
+  [[nodiscard]] Floats as(llvm::Type* element) const {
+    return (*this)(builder->CreateFPCast(value, value->getType()->getWithNewType(element)));
+  }
   [[nodiscard]] Floats apply(llvm::Intrinsic::ID id) const { return (*this)(builder->CreateUnaryIntrinsic(id, value)); }
   [[nodiscard]] Value* is_nan() const { return builder->CreateFCmpUNO(value, value); }
 
@@ -49,11 +53,14 @@ struct Floats {
   [[nodiscard]] Value* equals(const auto& other) const { return builder->CreateFCmpOEQ(value, (*this)(other).value); }
 
   /// This, except `other` where `test` holds.
-  Floats unless(Value* test, const auto& other) const { return (*this)(builder->CreateSelect(test, (*this)(other).value, value)); }
+  Floats unless(Value* test, const auto& other) const {
+    return (*this)(builder->CreateSelect(test, (*this)(other).value, value));
+  }
 };
 
 Floats mul_add(Floats a, const auto& b, const auto& c) {
-  return a(a.builder->CreateIntrinsic(llvm::Intrinsic::fmuladd, {a.value->getType()}, {a.value, a(b).value, a(c).value}));
+  return a(
+      a.builder->CreateIntrinsic(llvm::Intrinsic::fmuladd, {a.value->getType()}, {a.value, a(b).value, a(c).value}));
 }
 
 Floats abs(Floats x) { return x.apply(llvm::Intrinsic::fabs); }
@@ -74,7 +81,9 @@ Floats horner(Floats x, const std::vector<double>& coefficients) {
 Floats libm(std::string name, llvm::ArrayRef<Floats> args) {
   llvm::Module& module = *args[0].builder->GetInsertBlock()->getModule();
   auto* type = llvm::cast<llvm::FixedVectorType>(args[0].value->getType());
-  const auto signature = [&](llvm::Type* each) { return llvm::FunctionType::get(each, std::vector(args.size(), each), false); };
+  const auto signature = [&](llvm::Type* each) {
+    return llvm::FunctionType::get(each, std::vector(args.size(), each), false);
+  };
   if (!args[0].is_double()) name += 'f';
   const std::string lanes_name = name + "_lanes" + std::to_string(type->getNumElements());
   llvm::Function* lanes = module.getFunction(lanes_name);
@@ -86,7 +95,9 @@ Floats libm(std::string name, llvm::ArrayRef<Floats> args) {
     for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
       std::vector<Value*> scalars;
       for (llvm::Argument& arg : lanes->args()) scalars.push_back(builder.CreateExtractElement(&arg, lane));
-      result = builder.CreateInsertElement(result, builder.CreateCall(module.getOrInsertFunction(name, signature(type->getElementType())), scalars), lane);
+      result = builder.CreateInsertElement(
+          result, builder.CreateCall(module.getOrInsertFunction(name, signature(type->getElementType())), scalars),
+          lane);
     }
     builder.CreateRet(result);
   }
@@ -96,7 +107,9 @@ Floats libm(std::string name, llvm::ArrayRef<Floats> args) {
 }
 
 /// The leading bits of a constant, so that its product with a small whole number is exact.
-double leading_bits(Real value, int bits) { return static_cast<double>(std::ldexp(std::round(std::ldexp(value, bits)), -bits)); }
+double leading_bits(Real value, int bits) {
+  return static_cast<double>(std::ldexp(std::round(std::ldexp(value, bits)), -bits));
+}
 
 /// exp(x) = 2 * half_scale * (1 + rest). Half, so that the largest results do not overflow early.
 struct Exponential {
@@ -108,14 +121,16 @@ Exponential exponential(Floats x) {
   static const std::vector<double> for_float = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 4);
   static const std::vector<double> for_double = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 10);
 
-  x = clamp(x, static_cast<double>((1 - x.exponent_bias()) * ln2), static_cast<double>((x.exponent_bias() + 1.4L) * ln2));
+  x = clamp(x, static_cast<double>((1 - x.exponent_bias()) * ln2),
+            static_cast<double>((x.exponent_bias() + 1.4L) * ln2));
   // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
   const double rounder = std::ldexp(1.5, x.mantissa_bits()) + x.exponent_bias() - 1;
   const Floats shifted = mul_add(x, std::numbers::log2e, rounder);
   const Floats n = shifted - rounder;
   const double ln2_high = leading_bits(ln2, x.is_double() ? 32 : 12);
   const Floats r = mul_add(n, static_cast<double>(ln2_high - ln2), mul_add(n, -ln2_high, x));
-  return {x.from_bits(x.builder->CreateShl(shifted.bits(), x.mantissa_bits())), mul_add(r * r, horner(r, x.is_double() ? for_double : for_float), r)};
+  return {x.from_bits(x.builder->CreateShl(shifted.bits(), x.mantissa_bits())),
+          mul_add(r * r, horner(r, x.is_double() ? for_double : for_float), r)};
 }
 
 Floats exp(Floats x) {
@@ -144,8 +159,10 @@ Floats log(Floats x) {
   Value* exponent = b.CreateAShr(b.CreateSub(x.bits(), x(std::numbers::sqrt2 / 2).bits()), x.mantissa_bits());
   const Floats m = x.from_bits(b.CreateSub(x.bits(), b.CreateShl(exponent, x.mantissa_bits())));
   const Floats s = (m - 1.0) / (m + 1.0);
-  const Floats n = x(b.CreateSIToFP(b.CreateTrunc(exponent, exponent->getType()->getWithNewBitWidth(32)), x.value->getType()));
-  const Floats finite = mul_add(n, std::numbers::ln2, mul_add(s * (s * s), horner(s * s, x.is_double() ? for_double : for_float), s + s));
+  const Floats n =
+      x(b.CreateSIToFP(b.CreateTrunc(exponent, exponent->getType()->getWithNewBitWidth(32)), x.value->getType()));
+  const Floats finite =
+      mul_add(n, std::numbers::ln2, mul_add(s * (s * s), horner(s * s, x.is_double() ? for_double : for_float), s + s));
   return x.unless(x < infinity, finite).unless(x < 0.0, not_a_number).unless(x.equals(0.0), -infinity);
 }
 
@@ -158,7 +175,8 @@ Floats log1p(Floats x) {
 Floats erf(Floats x) {
   if (x.is_double()) return libm("erf", {x});
   // erf a = 1 - exp(-a R(a)), where R is smooth. Beyond 4 it is 1 in float32.
-  static const std::vector<double> minus_r = fit_polynomial([](Real a) { return std::log(std::erfc(a)) / a; }, 0, 4.2L, 11);
+  static const std::vector<double> minus_r =
+      fit_polynomial([](Real a) { return std::log(std::erfc(a)) / a; }, 0, 4.2L, 11);
   const Floats a = abs(x).unless(x(4.2) < abs(x), 4.2);
   const Floats size = half_expm1(a * horner(a, minus_r)) * 2.0;
   return x(x.builder->CreateCopySign(size.value, x.value));
@@ -203,9 +221,10 @@ Floats pow(Floats x, Floats y) {
   llvm::IRBuilder<>& b = *x.builder;
   const auto is_whole = [](Floats number) { return number.apply(llvm::Intrinsic::floor).equals(number); };
   const Floats size = exp(log(abs(x).as(b.getDoubleTy())) * y.as(b.getDoubleTy())).as(b.getFloatTy());
-  const Floats positive = size.unless(b.CreateOr(y.equals(0.0), x.equals(1.0)), 1.0).unless(b.CreateAnd(x.equals(-1.0), is_whole(y)), 1.0);
+  const Floats positive =
+      size.unless(b.CreateOr(y.equals(0.0), x.equals(1.0)), 1.0).unless(b.CreateAnd(x.equals(-1.0), is_whole(y)), 1.0);
   Value* is_odd = b.CreateAnd(is_whole(y), b.CreateNot(is_whole(y * 0.5)));
-  Value* is_complex = b.CreateAnd(b.CreateAnd(x < 0.0, x > -infinity), b.CreateNot(is_whole(y)));
+  Value* is_complex = b.CreateAnd(b.CreateAnd(x<0.0, x> - infinity), b.CreateNot(is_whole(y)));
   return positive.unless(is_odd, b.CreateCopySign(positive.value, x.value)).unless(is_complex, not_a_number);
 }
 
@@ -261,10 +280,12 @@ Value* hash(llvm::IRBuilder<>& b, Value* key, Value* counter) {
 /// Rounds down, and gives 0 for a divisor of 0. A double holds any quotient of ints closely enough, and never traps.
 Value* floor_divide(llvm::IRBuilder<>& b, Value* x, Value* y, bool wants_remainder) {
   const auto* constant = llvm::dyn_cast<llvm::Constant>(y);
-  if (const llvm::APInt* divisor = constant ? &constant->getUniqueInteger() : nullptr; divisor && divisor->isStrictlyPositive() && divisor->isPowerOf2())
+  if (const llvm::APInt* divisor = constant ? &constant->getUniqueInteger() : nullptr;
+      divisor && divisor->isStrictlyPositive() && divisor->isPowerOf2())
     return wants_remainder ? b.CreateAnd(x, divisor->getZExtValue() - 1) : b.CreateAShr(x, divisor->logBase2());
   llvm::Type* doubles = x->getType()->getWithNewType(b.getDoubleTy());
-  const Floats exact = (Floats{&b, b.CreateSIToFP(x, doubles)} / b.CreateSIToFP(y, doubles)).apply(llvm::Intrinsic::floor);
+  const Floats exact =
+      (Floats{&b, b.CreateSIToFP(x, doubles)} / b.CreateSIToFP(y, doubles)).apply(llvm::Intrinsic::floor);
   Value* quotient = b.CreateFPToSI(exact.value, x->getType());
   quotient = b.CreateSelect(b.CreateICmpEQ(y, llvm::Constant::getAllOnesValue(y->getType())), b.CreateNeg(x), quotient);
   return b.CreateSelect(b.CreateIsNull(y), y, wants_remainder ? b.CreateSub(x, b.CreateMul(quotient, y)) : quotient);
@@ -310,44 +331,54 @@ Value* emit_conversion(llvm::IRBuilder<>& builder, Value* value, llvm::Type* res
   llvm::Type* type = value->getType();
   if (type == result) return value;
   if (result->isIntOrIntVectorTy(1))
-    return type->isFPOrFPVectorTy() ? builder.CreateFCmpUNE(value, llvm::Constant::getNullValue(type)) : builder.CreateIsNotNull(value);
+    return type->isFPOrFPVectorTy() ? builder.CreateFCmpUNE(value, llvm::Constant::getNullValue(type))
+                                    : builder.CreateIsNotNull(value);
   if (type->isFPOrFPVectorTy() && result->isIntOrIntVectorTy()) {
     // LLVM's own saturating conversion goes lane by lane.
     const Floats x{&builder, value};
-    Value* truncated = builder.CreateFPToSI(clamp(x.unless(x.is_nan(), 0.0), -0x1p31, x.is_double() ? 0x1p31 - 1 : 0x1p31 - 128).value, result);
-    return builder.CreateSelect(x > 0x1p31 - (x.is_double() ? 1 : 128), llvm::ConstantInt::get(result, INT32_MAX), truncated);
+    Value* truncated = builder.CreateFPToSI(
+        clamp(x.unless(x.is_nan(), 0.0), -0x1p31, x.is_double() ? 0x1p31 - 1 : 0x1p31 - 128).value, result);
+    return builder.CreateSelect(x > 0x1p31 - (x.is_double() ? 1 : 128), llvm::ConstantInt::get(result, INT32_MAX),
+                                truncated);
   }
   is_signed = is_signed && !type->isIntOrIntVectorTy(1);
   return builder.CreateCast(llvm::CastInst::getCastOpcode(value, is_signed, result, true), value, result);
 }
 
-Value* emit_elementwise(llvm::IRBuilder<>& builder, op::Elementwise kind, llvm::ArrayRef<Value*> operands, llvm::Type* result) {
+Value* emit_elementwise(llvm::IRBuilder<>& builder, op::Elementwise kind, llvm::ArrayRef<Value*> operands,
+                        llvm::Type* result) {
   using enum op::Elementwise;
   if (kind == Select) return builder.CreateSelect(operands[0], operands[1], operands[2]);
   if (kind == ToFloat || kind == ToInt || kind == ToBool) return emit_conversion(builder, operands[0], result);
-  if (operands[0]->getType()->isFPOrFPVectorTy()) return float_operation(kind, {&builder, operands.front()}, {&builder, operands.back()});
+  if (operands[0]->getType()->isFPOrFPVectorTy())
+    return float_operation(kind, {&builder, operands.front()}, {&builder, operands.back()});
   return int_operation(builder, kind, operands.front(), operands.back());
 }
 
-Value* emit_intrinsic(llvm::IRBuilder<>& builder, loop::Intrinsic kind, llvm::ArrayRef<Value*> operands, llvm::Type* result) {
+Value* emit_intrinsic(llvm::IRBuilder<>& builder, loop::Intrinsic kind, llvm::ArrayRef<Value*> operands,
+                      llvm::Type* result) {
   const Floats x{&builder, operands[0]};
   const auto upper_half = [&](Value* bits) { return builder.CreateAnd(bits, 0xffff0000); };
   switch (kind) {
     case loop::Intrinsic::MulAdd: return mul_add(x, operands[1], operands[2]).value;
     case loop::Intrinsic::Convert: return emit_conversion(builder, x.value, result);
     case loop::Intrinsic::RoundBf16: return x.from_bits(upper_half(round_to_bf16(x))).value;
-    case loop::Intrinsic::PackBf16: return builder.CreateOr(builder.CreateLShr(round_to_bf16(x), 16), upper_half(round_to_bf16(x(operands[1]))));
+    case loop::Intrinsic::PackBf16:
+      return builder.CreateOr(builder.CreateLShr(round_to_bf16(x), 16), upper_half(round_to_bf16(x(operands[1]))));
     case loop::Intrinsic::DotBf16: break;
   }
   const unsigned lanes = llvm::cast<llvm::FixedVectorType>(result)->getNumElements();
   Floats sum = x(operands[2]);
   if (lanes == 16) {
     llvm::Type* pairs = llvm::FixedVectorType::get(builder.getBFloatTy(), 2 * lanes);
-    return builder.CreateIntrinsic(result, llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512,
-                                   {sum.value, builder.CreateBitCast(operands[0], pairs), builder.CreateBitCast(operands[1], pairs)});
+    return builder.CreateIntrinsic(
+        result, llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512,
+        {sum.value, builder.CreateBitCast(operands[0], pairs), builder.CreateBitCast(operands[1], pairs)});
   }
   sum = mul_add(sum.from_bits(upper_half(operands[0])), sum.from_bits(upper_half(operands[1])), sum);
-  return mul_add(sum.from_bits(builder.CreateShl(operands[0], 16)), sum.from_bits(builder.CreateShl(operands[1], 16)), sum).value;
+  return mul_add(sum.from_bits(builder.CreateShl(operands[0], 16)), sum.from_bits(builder.CreateShl(operands[1], 16)),
+                 sum)
+      .value;
 }
 
 }  // namespace nnc::codegen

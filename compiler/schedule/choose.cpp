@@ -15,7 +15,12 @@ using Items = std::vector<std::vector<Option>>;
 class Search {
  public:
   Search(const Plan& plan, const Items& items, const Disagreement& disagreement)
-      : items_(items), disagreement_(disagreement), claims_(plan), users_(plan), buffers_(items.size()), cheapest_(items.size()) {
+      : items_(items),
+        disagreement_(disagreement),
+        claims_(plan),
+        users_(plan),
+        buffers_(items.size()),
+        cheapest_(items.size()) {
     for (int item = 0; item < std::ssize(items); ++item) {
       cheapest_[item] = std::ranges::min(items[item], {}, &Option::cycles).cycles;
       for (const Option& option : items[item]) {
@@ -55,7 +60,8 @@ class Search {
 
   [[nodiscard]] double buffer_cycles(const std::vector<const Claim*>& claims) const {
     if (claims.size() < 2) return 0;
-    const Claim& home = **std::ranges::max_element(claims, {}, [](const Claim* claim) { return std::pair(claim->writes, claim->amount); });
+    const Claim& home = **std::ranges::max_element(
+        claims, {}, [](const Claim* claim) { return std::pair(claim->writes, claim->amount); });
     double cycles = 0;
     for (auto claim = claims.begin(); claim != claims.end(); ++claim) {
       const auto paid = [&](const Claim* other) { return !other->writes && other->dim == (*claim)->dim; };
@@ -111,7 +117,8 @@ class Search {
 
 }  // namespace
 
-Choice choose(const Plan& plan, const Items& items, const std::vector<std::vector<int>>& seeds, const Disagreement& disagreement) {
+Choice choose(const Plan& plan, const Items& items, const std::vector<std::vector<int>>& seeds,
+              const Disagreement& disagreement) {
   Search search(plan, items, disagreement);
   std::vector<Choice> choices;
   for (const std::vector<int>& seed : seeds) choices.push_back(search.from(seed));

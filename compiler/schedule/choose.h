@@ -35,7 +35,7 @@ struct Choice {
 
 /// Completes each seed, spreading from decided items to their dearest neighbours, improves it one item at a time, and
 /// returns the cheapest.
-Choice choose(const Plan& plan, const std::vector<std::vector<Option>>& items, const std::vector<std::vector<int>>& seeds,
-              const Disagreement& disagreement);
+Choice choose(const Plan& plan, const std::vector<std::vector<Option>>& items,
+              const std::vector<std::vector<int>>& seeds, const Disagreement& disagreement);
 
 }  // namespace nnc::schedule

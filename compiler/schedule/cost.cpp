@@ -7,7 +7,8 @@ namespace nnc::schedule {
 double operation_cycles(const Expr& expr) {
   using enum op::Elementwise;
   const auto* kind = std::get_if<op::Elementwise>(&expr.what);
-  if (!kind) return std::holds_alternative<loop::Intrinsic>(expr.what) ? 1 : std::holds_alternative<Affine>(expr.what) ? 0.4 : 0;
+  if (!kind)
+    return std::holds_alternative<loop::Intrinsic>(expr.what) ? 1 : std::holds_alternative<Affine>(expr.what) ? 0.4 : 0;
   switch (*kind) {
     case Div:
     case Sqrt:
@@ -55,8 +56,7 @@ Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access
     if (coefficient != 0) stride = {coefficient == 1 && stride.kind == None ? Unit : Scattered, dim};
   }
   const Buffer& buffer = plan[access.buffer];
-  const bool is_laid_out = buffer.is_dense() || (buffer.kind == Buffer::Kind::Result && buffer.grouped);
-  if (stride.kind == Unit && is_laid_out && stride.dim != buffer.lane_dim) return {Scattered};
+  if (stride.kind == Unit && buffer.has_fixed_layout() && stride.dim != buffer.lane_dim) return {Scattered};
   return stride;
 }
 

@@ -53,7 +53,8 @@ class Forwarding {
  private:
   void add(Kernel kernel) {
     const Access* load = sole_operand(kernel);
-    if (load && is_forwardable(kernel, *load) && (kernel.reduction ? forward_sum(kernel, *load) : forward(kernel, *load))) {
+    if (load && is_forwardable(kernel, *load) &&
+        (kernel.reduction ? forward_sum(kernel, *load) : forward(kernel, *load))) {
       --stores_[kernel.stores[0].access.buffer];
     } else {
       append(std::move(kernel));
@@ -81,8 +82,7 @@ class Forwarding {
   /// The reader must take each element once. Variables wait for their readers, and examples' results for a layout.
   bool is_forwardable(const Kernel& reader, const Access& load) {
     const Buffer& destination = plan_[reader.stores[0].access.buffer];
-    if (destination.kind == Buffer::Kind::Variable || (destination.kind == Buffer::Kind::Result && destination.grouped))
-      return false;
+    if (destination.kind == Buffer::Kind::Variable || destination.is_examples_result()) return false;
     size_t axes_read = 0;
     for (int dim = 0; dim < std::ssize(load.index); ++dim) {
       const int64_t size = plan_[load.buffer].shape[dim];
@@ -128,7 +128,8 @@ class Forwarding {
     if (writers.size() != 1) return false;
     Kernel& writer = kernel_at(writers[0]);
     const Access stored = writer.stores[0].access;
-    if (!std::ranges::all_of(writer.axes, [&](const Axis& axis) { return axis.reduced || stored.dimension_of(axis.var); }))
+    if (!std::ranges::all_of(writer.axes,
+                             [&](const Axis& axis) { return axis.reduced || stored.dimension_of(axis.var); }))
       return false;
     if (!stores_total_sum(writer)) return adds_products(load.buffer) && distribute(reader, load);
 
@@ -144,8 +145,9 @@ class Forwarding {
     const Expr& value = writer.exprs[writer.stores[0].value];
     const auto is_load = [&](ExprId arg) { return writer.exprs[arg].load() && writer.exprs[arg].args.empty(); };
     const auto has_product = [&](ExprId arg) { return adds_products(writer.exprs[arg].load()->buffer); };
-    return writer.is_product() || (value.is(op::Elementwise::Add) && value.args[0] != value.args[1] &&
-                                   std::ranges::all_of(value.args, is_load) && std::ranges::any_of(value.args, has_product));
+    return writer.is_product() ||
+           (value.is(op::Elementwise::Add) && value.args[0] != value.args[1] &&
+            std::ranges::all_of(value.args, is_load) && std::ranges::any_of(value.args, has_product));
   }
 
   /// sum(a + b) = sum(a) + sum(b), so that a weight used twice in a scan never has a gradient for every time.

@@ -59,7 +59,8 @@ void group_batch(Plan& plan, int64_t batch, int64_t members) {
   }
   expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
     resize(kernel, plan);
-    is_worth_splitting(kernel) ? split_sum(plan, std::move(kernel), block) : void(block.emplace_back(std::move(kernel)));
+    is_worth_splitting(kernel) ? split_sum(plan, std::move(kernel), block)
+                               : void(block.emplace_back(std::move(kernel)));
   });
 }
 

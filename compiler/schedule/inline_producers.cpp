@@ -47,7 +47,7 @@ class Inliner {
   [[nodiscard]] bool accepts(const Kernel& reader, const Expr& load) const {
     const Buffer& destination = plan_[reader.stores[0].access.buffer];
     return !reader.is_product() && !load.load()->indirect && destination.kind != Buffer::Kind::Variable &&
-           !(destination.kind == Buffer::Kind::Result && destination.grouped);
+           !destination.is_examples_result();
   }
 
   std::optional<ExprId> definition(Kernel& into, const Kernel& reader, const Expr& load) {
@@ -70,12 +70,13 @@ class Inliner {
 
     double cycles = 0;
     bool loads = false;
-    bool loads_every_point = false;
+    int whole_loads = 0;
     for (const Expr& expr : kernel.exprs) {
       if (expr.load() && expr.load()->indirect) return false;
       cycles += expr.load() ? 0 : operation_cycles(expr);
       loads |= expr.load() != nullptr;
-      loads_every_point |= expr.load() && std::ranges::all_of(kernel.axes, [&](const Axis& axis) { return expr.load()->uses(axis.var); });
+      whole_loads += expr.load() &&
+                     std::ranges::all_of(kernel.axes, [&](const Axis& axis) { return expr.load()->uses(axis.var); });
     }
     if (!loads && cycles <= cheap_cycles) return true;
 
@@ -85,7 +86,7 @@ class Inliner {
     };
     if (!std::ranges::all_of(uses, is_within_reach)) return false;
     if (uses.size() == 1 && uses[0].points <= points(kernel, nest)) return true;
-    return cycles <= cheap_cycles && (!loads_every_point || buffer.dtype == DType::Bool);
+    return cycles <= cheap_cycles && (whole_loads <= 1 || buffer.dtype == DType::Bool);
   }
 
   Plan& plan_;

@@ -89,9 +89,10 @@ struct Kernel {
   Origin origin;
 
   Lanes lanes;
-  int ways = 1;              // accumulators for each total, which hide the latency of adding
-  double cycles = 0;         // estimated, for a whole run on one thread
-  std::optional<Var> split;  // the axis that the pieces share out; with none, and in no loop over groups, piece 0 runs it
+  int ways = 1;       // accumulators for each total, which hide the latency of adding
+  double cycles = 0;  // estimated, for a whole run on one thread
+  std::optional<Var>
+      split;  // the axis that the pieces share out; with none, and in no loop over groups, piece 0 runs it
 
   /// Appends an expression, unless it is there already.
   ExprId add(Expr expr);

@@ -10,11 +10,6 @@
 namespace nnc::schedule {
 namespace {
 
-/// The caller reads and writes these in row-major order.
-bool has_callers_layout(const Buffer& buffer) {
-  return buffer.is_dense() || (buffer.kind == Buffer::Kind::Result && buffer.grouped);
-}
-
 std::vector<Lanes> possible_lanes(const Plan& plan, const Kernel& kernel) {
   std::vector<Var> parallel;
   std::vector<Var> reduced;
@@ -31,7 +26,7 @@ std::vector<Lanes> possible_lanes(const Plan& plan, const Kernel& kernel) {
   // A kernel that reads or writes in the caller's layout can transpose as it goes.
   bool meets_caller = false;
   kernel.for_each_access([&](const Access& access, bool) {
-    meets_caller |= plan[access.buffer].kind != Buffer::Kind::Control && has_callers_layout(plan[access.buffer]);
+    meets_caller |= plan[access.buffer].kind != Buffer::Kind::Control && plan[access.buffer].has_callers_layout();
   });
   if (meets_caller && !kernel.reduction && kernel.stores.size() == 1 && !kernel.stores[0].accumulates)
     for (Var term : parallel)
@@ -45,10 +40,11 @@ Option option_for(const Plan& plan, const Kernel& kernel, const Lanes& lanes, do
   Option option{.cycles = passes * cycles_with(plan, kernel, lanes)};
   const auto claim = [&](const Access& access, std::optional<ExprId> row, std::optional<Var> lane, bool writes) {
     const Stride stride = stride_along(plan, kernel, access, row, lane);
-    if (stride.kind == Stride::Kind::Unit && !has_callers_layout(plan[access.buffer]))
+    if (stride.kind == Stride::Kind::Unit && !plan[access.buffer].has_fixed_layout())
       option.claims.push_back({access.buffer, stride.dim, writes, passes * elements_touched(kernel, access)});
   };
-  for_each_load(kernel, lanes, [&](const Expr& load, std::optional<Var> lane) { claim(*load.load(), row_of(load), lane, false); });
+  for_each_load(kernel, lanes,
+                [&](const Expr& load, std::optional<Var> lane) { claim(*load.load(), row_of(load), lane, false); });
   for (const Store& store : kernel.stores) claim(store.access, store.row, lanes.out, true);
   return option;
 }
@@ -63,11 +59,13 @@ double disagreement_cycles(const Plan& plan, const Claim& home, const Claim& oth
   const double bytes = std::min(elements, other.amount) * byte_size(buffer.storage);
   const double groups = buffer.grouped ? static_cast<double>(plan.groups) : 1;
   const double planes = std::max(1.0, std::min(elements, other.amount) / static_cast<double>(rows * columns));
-  return planes * transpose_cycles(plan, rows, columns) + groups * call_cycles + 2 * bytes / bytes_per_cycle(plan.target, bytes / groups);
+  return planes * transpose_cycles(plan, rows, columns) + groups * call_cycles +
+         2 * bytes / bytes_per_cycle(plan.target, bytes / groups);
 }
 
 /// Examples in the lanes wherever they can be, and each way of doing the dearest kernel.
-std::vector<std::vector<int>> seeds_for(const std::vector<std::vector<Lanes>>& lanes, const std::vector<std::vector<Option>>& items) {
+std::vector<std::vector<int>> seeds_for(const std::vector<std::vector<Lanes>>& lanes,
+                                        const std::vector<std::vector<Option>>& items) {
   const std::vector<int> blank(items.size(), undecided);
   std::vector<std::vector<int>> seeds{blank};
   size_t dearest = 0;
@@ -86,7 +84,7 @@ std::vector<std::vector<int>> seeds_for(const std::vector<std::vector<Lanes>>& l
 
 void choose_lanes(Plan& plan) {
   for (Buffer& buffer : plan.buffers)
-    for (int dim = 1; dim < std::ssize(buffer.shape) && has_callers_layout(buffer); ++dim)
+    for (int dim = 1; dim < std::ssize(buffer.shape) && buffer.has_callers_layout(); ++dim)
       if (buffer.shape[dim] > 1) buffer.lane_dim = dim;
 
   std::vector<Kernel*> kernels;

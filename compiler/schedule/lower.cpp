@@ -3,8 +3,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/steps.h"
-#include "ir/overloaded.h"
+#include "ir/graph/text.h"
 
 namespace nnc::schedule {
 namespace {
@@ -64,13 +63,14 @@ struct NodeLowering {
   Lowering& to;
   const Graph& graph;
   const Node& node;
+  const std::string& name;
   std::vector<View> in;
   Context context = context_of(in);
 
   [[nodiscard]] const Shape& shape_of(size_t operand) const { return graph[node.operands[operand]].type.shape; }
   [[nodiscard]] size_t rank() const { return node.type.shape.size(); }
   [[nodiscard]] Kernel kernel_over(const Shape& shape) const { return to.kernel_over(context, shape, node.origin); }
-  [[nodiscard]] View allocate() const { return to.allocate(node.type, context, node.origin); }
+  [[nodiscard]] View allocate() const { return to.allocate(node.type, context, name); }
 
   /// Stores the kernel's last expression as the node's value.
   [[nodiscard]] View finish(Kernel kernel, Expr value) const {
@@ -104,7 +104,8 @@ struct NodeLowering {
   }
 
   View operator()(const op::Constant& constant) {
-    if (constant.values.size() == 1) return finish(kernel_over(node.type.shape), number(constant.values[0], node.type.dtype));
+    if (constant.values.size() == 1)
+      return finish(kernel_over(node.type.shape), number(constant.values[0], node.type.dtype));
     View view = allocate();
     to.plan[view.access.buffer].kind = Kind::Constant;
     to.plan[view.access.buffer].values = constant.values;
@@ -143,7 +144,7 @@ struct NodeLowering {
   View operator()(const op::Reshape&) {
     const CommonShape common = common_shape(shape_of(0), node.type.shape);
     if (!std::ranges::all_of(common.from, [](const Affine& index) { return index.plain().has_value(); })) {
-      const View merged = to.allocate({node.type.dtype, common.shape}, context, node.origin);
+      const View merged = to.allocate({node.type.dtype, common.shape}, context, name);
       scatter(0, merged, indexed_by(common.from));
       return mapped(merged, indexed_by(common.to));
     }
@@ -225,7 +226,7 @@ struct NodeLowering {
 
   View operator()(const op::Gather&) {
     // A computed row needs a dimension to itself, which a view may not have.
-    View table = to.allocate(graph[node.operands[0]].type, in[0].context, node.origin);
+    View table = to.allocate(graph[node.operands[0]].type, in[0].context);
     const bool is_whole = in[0].access.index == table.access.index &&
                           to.plan[in[0].access.buffer].shape == to.plan[table.access.buffer].shape;
     is_whole ? void(table = in[0]) : scatter(0, table, {});
@@ -238,7 +239,8 @@ struct NodeLowering {
   View operator()(const op::ScatterAdd& scatter) {
     View result = zeros();
     Kernel kernel = kernel_over(shape_of(0));
-    kernel.stores.push_back({table_row(result, rank()), to.load(kernel, in[0]), clamped_row(kernel, scatter.rows), true});
+    kernel.stores.push_back(
+        {table_row(result, rank()), to.load(kernel, in[0]), clamped_row(kernel, scatter.rows), true});
     to.emit(kernel);
     return result;
   }
@@ -256,6 +258,13 @@ Context context_of(const std::vector<View>& views) {
   return context;
 }
 
+std::vector<std::string> buffer_names(const Graph& graph) {
+  std::vector<std::string> names = shown_names(graph);
+  for (size_t id = 0; id < names.size(); ++id)
+    if (graph.nodes()[id].origin.part != Part::Forward) names[id].clear();
+  return names;
+}
+
 std::vector<Axis> Lowering::axes_of(const Context& context, const Shape& shape) const {
   std::vector<Axis> axes;
   for (Var var : context) axes.push_back({var, extents.at(var)});
@@ -263,8 +272,8 @@ std::vector<Axis> Lowering::axes_of(const Context& context, const Shape& shape) 
   return axes;
 }
 
-View Lowering::allocate(const Type& type, const Context& context, const Origin& origin) {
-  return {plan.allocate(origin.name, type.dtype, axes_of(context, type.shape)), context};
+View Lowering::allocate(const Type& type, const Context& context, const std::string& name) {
+  return {plan.allocate(name, type.dtype, axes_of(context, type.shape)), context};
 }
 
 Kernel Lowering::kernel_over(const Context& context, const Shape& shape, const Origin& origin) const {
@@ -291,7 +300,7 @@ void Lowering::copy(const View& from, const Shape& shape, const View& to, const 
   emit(std::move(kernel));
 }
 
-void Lowering::lower_node(const Graph& graph, ValueId id, Views& views) {
+void Lowering::lower_node(const Graph& graph, ValueId id, const std::string& name, Views& views) {
   const Node& node = graph[id];
   std::vector<View>& results = views[index_of(id)];
   if (const auto* result = std::get_if<op::Result>(&node.op)) {
@@ -303,7 +312,7 @@ void Lowering::lower_node(const Graph& graph, ValueId id, Views& views) {
   if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
     results = lower_scan(*scan, operands, node.origin);
   } else {
-    results = {std::visit(NodeLowering{*this, graph, node, std::move(operands)}, node.op)};
+    results = {std::visit(NodeLowering{*this, graph, node, name, std::move(operands)}, node.op)};
   }
 }
 

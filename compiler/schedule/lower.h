@@ -25,6 +25,9 @@ using Views = std::vector<std::vector<View>>;
 
 Context context_of(const std::vector<View>& views);
 
+/// For each node, what the user called it, or nothing.
+std::vector<std::string> buffer_names(const Graph& graph);
+
 struct Lowering {
   Plan& plan;
   bool hoists_products = false;  // out of a scan, where they depend on its sequences alone
@@ -34,7 +37,7 @@ struct Lowering {
   std::map<Var, int64_t> extents{{group_var, plan.groups}, {member_var, plan.members}};
 
   [[nodiscard]] std::vector<Axis> axes_of(const Context& context, const Shape& shape) const;
-  View allocate(const Type& type, const Context& context, const Origin& origin);
+  View allocate(const Type& type, const Context& context, const std::string& name = "");
   [[nodiscard]] Kernel kernel_over(const Context& context, const Shape& shape, const Origin& origin) const;
   ExprId load(Kernel& kernel, const View& view) const;
 
@@ -42,8 +45,8 @@ struct Lowering {
   void emit(Kernel kernel);
   void copy(const View& from, const Shape& shape, const View& to, const Origin& origin, bool accumulates = false);
 
-  /// For any node but an input.
-  void lower_node(const Graph& graph, ValueId id, Views& views);
+  /// For any node but an input. Its buffer gets `name`.
+  void lower_node(const Graph& graph, ValueId id, const std::string& name, Views& views);
   std::vector<View> lower_scan(const op::Scan& scan, const std::vector<View>& operands, const Origin& origin);
 };
 

@@ -22,7 +22,7 @@ struct ProgramLowering {
   std::map<std::string, View> variables;
 
   View expose(const std::string& name, Kind kind, const Type& type, const Context& context) {
-    View view = to.allocate(type, context, {.name = name});
+    View view = to.allocate(type, context, name);
     to.plan[view.access.buffer].kind = kind;
     return view;
   }
@@ -73,7 +73,7 @@ struct ProgramLowering {
     const ExprId value = input.role == op::Role::Data     ? field(kernel, input)
                          : input.role == op::Role::Weight ? weight(kernel)
                                                           : position(kernel);
-    View view = to.allocate(input.type, per_example, origin);
+    View view = to.allocate(input.type, per_example, input.name);
     kernel.stores.push_back({view.access, value});
     to.emit(std::move(kernel));
     return view;
@@ -102,13 +102,14 @@ struct ProgramLowering {
 Plan lower(const Graph& graph, const Options& options, const Target& target) {
   Plan plan{.target = target, .precision = options.precision};
   ProgramLowering program{{.plan = plan, .hoists_products = options.batch < batch_worth_a_product}, options};
+  const std::vector<std::string> names = buffer_names(graph);
   Views views(graph.nodes().size());
   for (size_t id = 0; id < views.size(); ++id) {
     const Node& node = graph.nodes()[id];
     if (const auto* input = std::get_if<op::Input>(&node.op)) {
       views[id] = {program.input(*input, node.origin)};
     } else {
-      program.to.lower_node(graph, static_cast<ValueId>(id), views);
+      program.to.lower_node(graph, static_cast<ValueId>(id), names[id], views);
     }
   }
   program.outputs(graph, views);

@@ -76,7 +76,7 @@ struct Carry {
 };
 
 Carry allocate_carry(Lowering& to, const op::Scan& scan, const Node& input, const Context& context, Var time) {
-  const View history = to.allocate(input.type, context, input.origin);
+  const View history = to.allocate(input.type, context, "carry");
   Buffer& buffer = to.plan[history.access.buffer];
   buffer.history = {*history.access.dimension_of(time), time, scan.reverse ? 0 : scan.length};
   ++buffer.shape[buffer.history->dim];
@@ -114,10 +114,11 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
     views[index_of(body.inputs()[index])] = {view};
   }
 
+  const std::vector<std::string> names = buffer_names(body);
   const std::vector<When> when = time_nodes(scan, hoists_products);
   const auto lower_nodes = [&](When now) {
     for (size_t id = 0; id < when.size(); ++id)
-      if (when[id] == now && views[id].empty()) lower_node(body, static_cast<ValueId>(id), views);
+      if (when[id] == now && views[id].empty()) lower_node(body, static_cast<ValueId>(id), names[id], views);
   };
   const auto output = [&](size_t index) -> View& { return views[index_of(body.outputs[index].value)][0]; };
   const auto shape_of = [&](size_t index) { return body[body.outputs[index].value].type.shape; };
@@ -128,7 +129,8 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
   Block* const outer = std::exchange(block, &loop.body);
   looping.insert(time);
   lower_nodes(When::During);
-  for (size_t index = 0; index < carries.size(); ++index) copy(output(index), shape_of(index), carries[index].outgoing, origin);
+  for (size_t index = 0; index < carries.size(); ++index)
+    copy(output(index), shape_of(index), carries[index].outgoing, origin);
   looping.erase(time);
   block = outer;
   block->emplace_back(std::move(loop));
@@ -140,7 +142,8 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
 
   std::vector<View> results;
   for (size_t index = 0; index < body.outputs.size(); ++index)
-    results.push_back(index < carries.size() ? carries[index].last : stack_of(output(index), shape_of(index).size(), time));
+    results.push_back(index < carries.size() ? carries[index].last
+                                             : stack_of(output(index), shape_of(index).size(), time));
   return results;
 }
 

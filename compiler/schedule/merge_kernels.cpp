@@ -1,7 +1,7 @@
 // Fusion of whole kernels. By this one rule, biases, activations, their derivatives and the optimizer's update all
 // land in the epilogues of products, and variables are updated in place.
 #include <algorithm>
-#include <numeric>
+#include <memory>
 
 #include "compiler/schedule/footprint.h"
 #include "compiler/schedule/steps.h"
@@ -63,7 +63,8 @@ bool meet_only_pointwise(const Kernel& host, const Kernel& guest) {
 
 /// One kernel that does the work of `first` and then `second`, which loads what `first` stores.
 std::optional<Kernel> join(const Kernel& first, const Store& store, const Kernel& second, const Access& load) {
-  if ((first.reduction && second.reduction) || first.exprs.size() + second.exprs.size() > most_exprs) return std::nullopt;
+  if ((first.reduction && second.reduction) || first.exprs.size() + second.exprs.size() > most_exprs)
+    return std::nullopt;
   const bool first_hosts = !second.reduction;
   const Kernel& host = first_hosts ? first : second;
   const Kernel& guest = first_hosts ? second : first;
@@ -103,17 +104,12 @@ class Merger {
     Footprint footprint;
   };
 
-  [[nodiscard]] bool may_move(const Kernel& kernel) const {
-    // The copy to examples' results stays apart, so that it can transpose them.
-    const Buffer& destination = plan_[kernel.stores[0].access.buffer];
-    return !(destination.kind == Buffer::Kind::Result && destination.grouped);
-  }
-
   /// Walks back from a kernel, gathering the steps that must stay before it. A producer that none of those needs can
   /// take it in. Returns where the joined kernel stands.
   std::optional<size_t> merge_upwards(size_t position) {
     const auto* reader = std::get_if<Kernel>(&entries_[position]->step);
-    if (!reader || !may_move(*reader)) return std::nullopt;
+    // The copy to examples' results stays apart, so that it can transpose them.
+    if (!reader || plan_[reader->stores[0].access.buffer].is_examples_result()) return std::nullopt;
     for (BufferId buffer : std::exchange(marked_, {})) later_[buffer].clear();
     std::vector<bool> needed(position);
     mark(position, true);
@@ -143,9 +139,19 @@ class Merger {
     return found;
   }
 
-  static std::optional<Kernel> try_join(const Step& step, const Kernel& reader) {
+  /// A field's layout would decide the lanes of all that it is merged with, so only its own conversion is.
+  [[nodiscard]] bool is_held_by_field(const Kernel& producer, const Kernel& reader) const {
+    const auto loads_field = [&](const Expr& expr) {
+      return expr.load() && plan_[expr.load()->buffer].kind == Buffer::Kind::Field;
+    };
+    const auto loads_examples = [&](const Expr& expr) { return expr.load() && plan_[expr.load()->buffer].grouped; };
+    return std::ranges::any_of(producer.exprs, loads_field) &&
+           (reader.reduction || std::ranges::count_if(reader.exprs, loads_examples) > 1);
+  }
+
+  [[nodiscard]] std::optional<Kernel> try_join(const Step& step, const Kernel& reader) const {
     const auto* producer = std::get_if<Kernel>(&step);
-    if (!producer) return std::nullopt;
+    if (!producer || is_held_by_field(*producer, reader)) return std::nullopt;
     for (const Store& store : producer->stores)
       for (const Expr& expr : reader.exprs)
         if (expr.load() && expr.load()->buffer == store.access.buffer)

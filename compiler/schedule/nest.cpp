@@ -34,7 +34,9 @@ struct Stretch {
 using Tile = std::vector<Stretch>;
 
 Elementwise combiner(op::Reduction kind) {
-  return kind == op::Reduction::Sum ? Elementwise::Add : kind == op::Reduction::Max ? Elementwise::Max : Elementwise::Min;
+  return kind == op::Reduction::Sum   ? Elementwise::Add
+         : kind == op::Reduction::Max ? Elementwise::Max
+                                      : Elementwise::Min;
 }
 
 double identity(op::Reduction kind, loop::Element element) {
@@ -51,7 +53,8 @@ class NestBuilder {
       : plan_(plan),
         kernel_(kernel),
         piece_(Affine::of(static_cast<Var>(parameters.integers.size()))),
-        builder_(static_cast<int>(parameters.pointers.size()), static_cast<int>(parameters.integers.size()) + (kernel.split ? 1 : 0)),
+        builder_(static_cast<int>(parameters.pointers.size()),
+                 static_cast<int>(parameters.integers.size()) + (kernel.split ? 1 : 0)),
         operands_(plan, kernel, parameters, builder_) {}
 
   loop::Function build() && {
@@ -71,7 +74,9 @@ class NestBuilder {
     const int64_t whole = extent / size;
     const bool is_split = axis.var == kernel_.split;
 
-    const auto bound = [&](const Affine& piece) { return builder_.divide(piece * whole + (plan_.pieces - 1), plan_.pieces); };
+    const auto bound = [&](const Affine& piece) {
+      return builder_.divide(piece * whole + (plan_.pieces - 1), plan_.pieces);
+    };
     const Affine begin = is_split ? bound(piece_) : 0;
     const Affine end = is_split ? bound(piece_ + 1) : whole;
     accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
@@ -80,7 +85,8 @@ class NestBuilder {
 
     const int64_t rest = extent % size;
     if (rest == 0) return accumulators;
-    const Stretch last{axis.var, whole * size, static_cast<int>(ceil_div(rest, step)), step, static_cast<int>((rest - 1) % step + 1)};
+    const Stretch last{axis.var, whole * size, static_cast<int>(ceil_div(rest, step)), step,
+                       static_cast<int>((rest - 1) % step + 1)};
     // Of a split axis, it falls to the last piece.
     return builder_.fold(is_split ? plan_.pieces - 1 : 0, is_split ? piece_ + 1 : 1, std::move(accumulators),
                          [&](const Affine&, Regs sums) { return visit(last, std::move(sums)); });
@@ -123,7 +129,9 @@ class NestBuilder {
     }
     // The shorter side changes fastest, so it is the one whose operands stay in registers.
     const bool across_lanes = kernel_.lanes.term != kernel_.lanes.out;
-    std::ranges::stable_sort(tile, {}, [&](const Stretch& side) { return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count); });
+    std::ranges::stable_sort(tile, {}, [&](const Stretch& side) {
+      return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count);
+    });
     prefetch_epilogue(tile);
     const Regs totals = reduce(tile);
     across_lanes ? finish_across_lanes(tile, totals) : finish(tile, totals);
@@ -135,19 +143,23 @@ class NestBuilder {
     for (const Store& store : kernel_.stores) {
       const Buffer& buffer = plan_[store.access.buffer];
       if (buffer.kind != Buffer::Kind::Variable || 4 * buffer.bytes < plan_.target.l2_bytes) continue;
-      for (const Site& site : sites_of(tile, kernel_.lanes.out)) builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
+      for (const Site& site : sites_of(tile, kernel_.lanes.out))
+        builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
     }
   }
 
   [[nodiscard]] loop::Type total_type(int lanes) const {
-    return operands_.type_of(kernel_.is_product() ? DType::Float : kernel_.exprs[kernel_.reduction->factors[0]].dtype, lanes);
+    return operands_.type_of(kernel_.is_product() ? DType::Float : kernel_.exprs[kernel_.reduction->factors[0]].dtype,
+                             lanes);
   }
 
   [[nodiscard]] loop::Type accumulator_type() const {
     loop::Type type = total_type(kernel_.lanes.term ? plan_.width() : 1);
     int64_t terms = 1;
-    for (const Axis& axis : kernel_.axes) terms *= !axis.reduced ? 1 : axis.var == kernel_.lanes.term ? ceil_div(axis.extent, type.lanes) : axis.extent;
-    if (type.element == loop::Element::F32 && !kernel_.is_product() && kernel_.reduction->kind == op::Reduction::Sum && terms > terms_in_float * kernel_.ways)
+    for (const Axis& axis : kernel_.axes)
+      terms *= !axis.reduced ? 1 : axis.var == kernel_.lanes.term ? ceil_div(axis.extent, type.lanes) : axis.extent;
+    if (type.element == loop::Element::F32 && !kernel_.is_product() && kernel_.reduction->kind == op::Reduction::Sum &&
+        terms > terms_in_float * kernel_.ways)
       type.element = loop::Element::F64;
     return type;
   }
@@ -165,7 +177,8 @@ class NestBuilder {
     Regs sums = walk_reduced(tile, {}, Regs(points * kernel_.ways, start));
     for (size_t ways = kernel_.ways; ways > 1; ways = (ways + 1) / 2)
       for (size_t sum = 0; sum < ways / 2 * points; ++sum)
-        sums[sum] = builder_.value(type, combiner(kernel_.reduction->kind), {sums[sum], sums[sum + (ways + 1) / 2 * points]});
+        sums[sum] =
+            builder_.value(type, combiner(kernel_.reduction->kind), {sums[sum], sums[sum + (ways + 1) / 2 * points]});
     sums.resize(points);
     return sums;
   }
@@ -193,7 +206,8 @@ class NestBuilder {
       const bool has_rubbish = site.valid < site.width && kernel_.find_axis(*site.lane)->reduced;
       factors.push_back(has_rubbish ? masked(value, site.valid) : value);
     }
-    if (!kernel_.is_product()) return builder_.value(type, combiner(reduction.kind), {converted(factors[0], type.element), sum});
+    if (!kernel_.is_product())
+      return builder_.value(type, combiner(reduction.kind), {converted(factors[0], type.element), sum});
     const bool is_packed = builder_.type(factors[0]).element == loop::Element::I32;
     return builder_.value(type, is_packed ? Intrinsic::DotBf16 : Intrinsic::MulAdd, {factors[0], factors[1], sum});
   }
@@ -202,7 +216,8 @@ class NestBuilder {
     const loop::Type type = builder_.type(value);
     std::vector<int> lanes(type.lanes);
     for (int lane = 0; lane < type.lanes; ++lane) lanes[lane] = lane < valid ? lane : type.lanes + lane;
-    return builder_.shuffle(value, builder_.constant(type, identity(kernel_.reduction->kind, type.element)), std::move(lanes));
+    return builder_.shuffle(value, builder_.constant(type, identity(kernel_.reduction->kind, type.element)),
+                            std::move(lanes));
   }
 
   void finish(Tile tile, Regs totals) {
@@ -211,23 +226,27 @@ class NestBuilder {
       size_t point = 0;
       for (const Site& site : sites_of(tile, kernel_.lanes.out)) operands_.finish(site, total_at(point++));
     };
-    if (tile.empty() || tile[0].count == 1 || tile[0].valid < tile[0].step || epilogue_cycles() * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
+    if (tile.empty() || tile[0].count == 1 || tile[0].valid < tile[0].step ||
+        epilogue_cycles() * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
       return finish_each([&](size_t point) { return totals[point]; });
 
     const loop::Type type = builder_.type(totals[0]);
     const Storage storage = plan_.storage_of(type.element == loop::Element::I32 ? DType::Int : DType::Float);
     const int64_t bytes = int64_t{type.lanes} * byte_size(storage);
     const auto slot = [&](const Affine& point) {
-      return loop::Address{.bytes = point * bytes, .lane_bytes = byte_size(storage), .storage = storage, .valid_lanes = type.lanes};
+      return loop::Address{
+          .bytes = point * bytes, .lane_bytes = byte_size(storage), .storage = storage, .valid_lanes = type.lanes};
     };
     builder_.reserve_scratch(std::ssize(totals) * bytes);
-    for (int64_t point = 0; point < std::ssize(totals); ++point) builder_.effect(loop::Store{slot(point)}, {totals[point]});
+    for (int64_t point = 0; point < std::ssize(totals); ++point)
+      builder_.effect(loop::Store{slot(point)}, {totals[point]});
 
     const Stretch rows = tile[0];
     builder_.loop(0, rows.count, [&](const Affine& row) {
       tile[0] = {rows.var, rows.first + row * rows.step, 1, rows.step, rows.step};
       finish_each([&](size_t column) {
-        return builder_.value(type, loop::Load{slot(row * (std::ssize(totals) / rows.count) + static_cast<int64_t>(column))});
+        return builder_.value(type,
+                              loop::Load{slot(row * (std::ssize(totals) / rows.count) + static_cast<int64_t>(column))});
       });
     });
   }
@@ -235,7 +254,8 @@ class NestBuilder {
   [[nodiscard]] double epilogue_cycles() const {
     const std::vector<bool> in_epilogue = kernel_.in_epilogue();
     auto cycles = static_cast<double>(kernel_.stores.size());
-    for (size_t id = 0; id < in_epilogue.size(); ++id) cycles += in_epilogue[id] ? operation_cycles(kernel_.exprs[id]) : 0;
+    for (size_t id = 0; id < in_epilogue.size(); ++id)
+      cycles += in_epilogue[id] ? operation_cycles(kernel_.exprs[id]) : 0;
     return cycles;
   }
 
@@ -260,10 +280,12 @@ class NestBuilder {
     };
     const Store& store = kernel_.stores[0];
     Regs rows;
-    for (const Site& site : block_rows(*kernel_.lanes.term, *kernel_.lanes.out)) rows.push_back(operands_.evaluate(store.value, site));
+    for (const Site& site : block_rows(*kernel_.lanes.term, *kernel_.lanes.out))
+      rows.push_back(operands_.evaluate(store.value, site));
     const Regs columns = transpose_block(builder_, std::move(rows));
     auto column = columns.begin();
-    for (const Site& site : block_rows(*kernel_.lanes.out, *kernel_.lanes.term)) operands_.store(store, *column++, site);
+    for (const Site& site : block_rows(*kernel_.lanes.out, *kernel_.lanes.term))
+      operands_.store(store, *column++, site);
   }
 
   const Plan& plan_;

@@ -55,7 +55,8 @@ loop::Type Operands::type_of(DType dtype, int lanes) const {
 int64_t Operands::lane_bytes(const Access& access, std::optional<Var> lane) const {
   const Buffer& buffer = plan_[access.buffer];
   int64_t stride = 0;
-  for (size_t dim = 0; lane && dim < access.index.size(); ++dim) stride += access.index[dim].coefficient(*lane) * buffer.strides[dim];
+  for (size_t dim = 0; lane && dim < access.index.size(); ++dim)
+    stride += access.index[dim].coefficient(*lane) * buffer.strides[dim];
   return stride * byte_size(buffer.storage);
 }
 
@@ -70,7 +71,9 @@ bool Operands::may_overrun(const Access& access, std::optional<ExprId> row, bool
 }
 
 bool Operands::needs_mask(Var lane) const {
-  const auto load_needs = [&](const Expr& expr) { return expr.load() && !may_overrun(*expr.load(), row_of(expr), false, lane); };
+  const auto load_needs = [&](const Expr& expr) {
+    return expr.load() && !may_overrun(*expr.load(), row_of(expr), false, lane);
+  };
   const auto store_needs = [&](const Store& store) { return !may_overrun(store.access, store.row, true, lane); };
   return std::ranges::any_of(kernel_.exprs, load_needs) || std::ranges::any_of(kernel_.stores, store_needs);
 }
@@ -79,7 +82,8 @@ loop::Address Operands::address(const Access& access, const Site& site) const {
   const Buffer& buffer = plan_[access.buffer];
   const Parameters::Pointer pointer = outer_part(plan_, kernel_, access);
   Affine elements;
-  for (size_t dim = 0; dim < access.index.size(); ++dim) elements += (access.index[dim] + pointer.index[dim] * -1) * buffer.strides[dim];
+  for (size_t dim = 0; dim < access.index.size(); ++dim)
+    elements += (access.index[dim] + pointer.index[dim] * -1) * buffer.strides[dim];
   return {.pointer = position_in(parameters_.pointers, pointer),
           .bytes = substitute(elements, site.at) * byte_size(buffer.storage),
           .lane_bytes = lane_bytes(access, site.lane),
@@ -87,10 +91,12 @@ loop::Address Operands::address(const Access& access, const Site& site) const {
           .valid_lanes = site.valid};
 }
 
-loop::Address Operands::address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site, std::optional<Reg> total) {
+loop::Address Operands::address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site,
+                                std::optional<Reg> total) {
   loop::Address result = address(access, site);
   const bool is_whole_vector = site.lane && steps_by_vectors(kernel_, kernel_.lanes, *site.lane);
-  if (site.lane && (is_whole_vector || !writes) && may_overrun(access, row, writes, *site.lane)) result.valid_lanes = site.width;
+  if (site.lane && (is_whole_vector || !writes) && may_overrun(access, row, writes, *site.lane))
+    result.valid_lanes = site.width;
   if (row) {
     const bool varies = site.lane && kernel_.varies(*row, *site.lane);
     result.row = evaluate(*row, varies ? site : Site{site.at}, total);
@@ -110,7 +116,8 @@ Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total, Va
   const loop::Type type = type_of(expr.dtype, site.width);
   const auto index = [&](const Affine& affine) {
     Substitution vars = site.at;
-    for (int integer = 0; integer < std::ssize(parameters_.integers); ++integer) vars[parameters_.integers[integer]] = Affine::of(integer);
+    for (int integer = 0; integer < std::ssize(parameters_.integers); ++integer)
+      vars[parameters_.integers[integer]] = Affine::of(integer);
     return builder_.value(type, loop::Ramp{substitute(affine, vars), site.lane ? affine.coefficient(*site.lane) : 0});
   };
   const auto load = [&](const Access& access) {

@@ -53,7 +53,8 @@ class Operands {
   using Values = std::vector<std::optional<loop::Reg>>;
 
   loop::Reg evaluate(ExprId id, const Site& site, std::optional<loop::Reg> total, Values& known);
-  loop::Address address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site, std::optional<loop::Reg> total);
+  loop::Address address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site,
+                        std::optional<loop::Reg> total);
   [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;
   [[nodiscard]] bool may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const;
 

@@ -30,8 +30,9 @@ using Split = std::optional<Var>;
 /// No two values of the axis may store to one element.
 bool can_split(const Kernel& kernel, Var var) {
   const Axis* axis = kernel.find_axis(var);
-  return axis && !axis->reduced &&
-         std::ranges::all_of(kernel.stores, [&](const Store& store) { return store.access.dimension_of(var).has_value(); });
+  return axis && !axis->reduced && std::ranges::all_of(kernel.stores, [&](const Store& store) {
+           return store.access.dimension_of(var).has_value();
+         });
 }
 
 std::vector<Split> possible_splits(const Plan& plan, const Step& step, int pieces) {
@@ -41,7 +42,8 @@ std::vector<Split> possible_splits(const Plan& plan, const Step& step, int piece
   if (by_groups) splits.emplace_back(group_var);
   if (const auto* kernel = std::get_if<Kernel>(&step); kernel && pieces > 1)
     for (const Axis& axis : kernel->axes)
-      if (axis.var != group_var && can_split(*kernel, axis.var) && tile_count(plan, *kernel, axis) > 1) splits.emplace_back(axis.var);
+      if (axis.var != group_var && can_split(*kernel, axis.var) && tile_count(plan, *kernel, axis) > 1)
+        splits.emplace_back(axis.var);
   splits.emplace_back();
   return splits;
 }
@@ -53,7 +55,8 @@ Option option_for(const Plan& plan, const Step& step, Split split, int pieces) {
     option.cycles += kernel.cycles * static_cast<double>(ceil_div(tiles, pieces)) / static_cast<double>(tiles);
     kernel.for_each_access([&](const Access& access, bool writes) {
       const Buffer& buffer = plan[access.buffer];
-      const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), static_cast<double>(buffer.bytes));
+      const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage),
+                                    static_cast<double>(buffer.bytes));
       const int dim = !split ? first_piece : access.dimension_of(*split).value_or(every_piece);
       if (buffer.bytes > cache_line && pieces > 1) option.claims.push_back({access.buffer, dim, writes, bytes});
     });
@@ -78,7 +81,8 @@ struct Sharing {
 };
 
 /// Each step goes in the earliest phase that it can.
-std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& footprints, const std::vector<Split>& splits) {
+std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& footprints,
+                               const std::vector<Split>& splits) {
   std::vector<int> phases(splits.size());
   PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_reads(plan);
   PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_writes(plan);
@@ -93,7 +97,8 @@ std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& f
       wait_for(touch, earlier_writes[touch.buffer]);
       if (touch.writes) wait_for(touch, earlier_reads[touch.buffer]);
     }
-    for (const Touch& touch : footprints[step]) (touch.writes ? earlier_writes : earlier_reads)[touch.buffer].emplace_back(&touch, step);
+    for (const Touch& touch : footprints[step])
+      (touch.writes ? earlier_writes : earlier_reads)[touch.buffer].emplace_back(&touch, step);
   }
   return phases;
 }
@@ -111,8 +116,9 @@ Sharing share_among(const Plan& plan, const std::vector<Footprint>& footprints, 
     by_groups.push_back(first_rows == 1 ? 0 : undecided);
     by_rows.push_back(ways[first_rows] && items.back()[0].cycles > 4 * barrier_cycles ? first_rows : undecided);
   }
-  const Choice choice = choose(plan, items, {by_groups, by_rows, std::vector(items.size(), undecided)},
-                               [&](const Claim& home, const Claim& other) { return crossing_cycles(home, other, pieces); });
+  const Choice choice =
+      choose(plan, items, {by_groups, by_rows, std::vector(items.size(), undecided)},
+             [&](const Claim& home, const Claim& other) { return crossing_cycles(home, other, pieces); });
 
   Sharing sharing{.pieces = pieces, .cycles = choice.cycles};
   for (size_t step = 0; step < items.size(); ++step) sharing.splits.push_back(splits[step][choice.picks[step]]);
@@ -133,7 +139,8 @@ std::vector<Block> into_phases(Block steps, const Sharing& sharing, int64_t grou
     (split == group_var ? by_groups : phases)[sharing.phases[step]].push_back(std::move(steps[step]));
   }
   for (size_t phase = 0; phase < count; ++phase)
-    if (!by_groups[phase].empty()) phases[phase].emplace_back(Loop{.var = group_var, .length = groups, .body = std::move(by_groups[phase])});
+    if (!by_groups[phase].empty())
+      phases[phase].emplace_back(Loop{.var = group_var, .length = groups, .body = std::move(by_groups[phase])});
   if (sharing.pieces == 1) {
     for (size_t phase = 1; phase < count; ++phase) std::ranges::move(phases[phase], std::back_inserter(phases[0]));
     phases.resize(1);
@@ -152,9 +159,12 @@ double spill_cycles(const Plan& plan) {
         const Buffer& buffer = plan[access.buffer];
         const bool is_divided = kernel.split && access.uses(*kernel.split);
         const double whole = static_cast<double>(buffer.bytes) * (buffer.grouped ? share : 1);
-        const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), whole) / (is_divided ? plan.pieces : 1);
+        const double bytes =
+            std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), whole) /
+            (is_divided ? plan.pieces : 1);
         clock += bytes;
-        if (clock - std::exchange(last_seen[access.buffer], clock) > static_cast<double>(plan.target.l2_bytes)) spilled += times * bytes;
+        if (clock - std::exchange(last_seen[access.buffer], clock) > static_cast<double>(plan.target.l2_bytes))
+          spilled += times * bytes;
       });
     });
   };
@@ -183,7 +193,8 @@ void partition(Plan& plan, int threads) {
   for (const Step& step : plan.steps) footprints.push_back(footprint_of(step));
   Sharing best = share_among(plan, footprints, 1);
   for (int pieces = threads; pieces > 1; pieces /= 2)
-    if (Sharing sharing = share_among(plan, footprints, pieces); sharing.cycles < best.cycles) best = std::move(sharing);
+    if (Sharing sharing = share_among(plan, footprints, pieces); sharing.cycles < best.cycles)
+      best = std::move(sharing);
   plan.pieces = best.pieces;
   plan.phases = into_phases(std::exchange(plan.steps, {}), best, plan.groups);
   plan.cycles = best.cycles + spill_cycles(plan);

@@ -40,7 +40,8 @@ bool lasts_one_pass(const std::vector<Use>& uses, size_t dim) {
   const std::optional<Var> var = uses[0].access->index[dim].plain();
   const Loop* loop = var ? loop_over(uses[0].nest, *var) : nullptr;
   return loop && std::ranges::all_of(uses, [&](const Use& use) {
-           return use.access->index[dim].plain() == var && loop_over(use.nest, *var) == loop && use.access->indirect != dim;
+           return use.access->index[dim].plain() == var && loop_over(use.nest, *var) == loop &&
+                  use.access->indirect != dim;
          });
 }
 
@@ -77,7 +78,9 @@ int64_t pack(std::vector<std::pair<Buffer*, Lifetime>> buffers, int64_t start) {
       if (buffer->offset + room_for(*buffer) <= other->offset) break;
       buffer->offset = std::max(buffer->offset, other->offset + room_for(*other));
     }
-    placed.emplace(std::ranges::upper_bound(placed, buffer->offset, {}, [](const auto& entry) { return entry.first->offset; }), buffer, lifetime);
+    placed.emplace(
+        std::ranges::upper_bound(placed, buffer->offset, {}, [](const auto& entry) { return entry.first->offset; }),
+        buffer, lifetime);
     end = std::max(end, buffer->offset + room_for(*buffer));
   }
   return end;
@@ -93,7 +96,9 @@ void place(Plan& plan) {
   for (int phase = 0; phase < std::ssize(phases); ++phase) {
     for_each_kernel(plan.phases[phase], [&](const Kernel& kernel, const Nest& nest) {
       const int now = kernels++;
-      kernel.for_each_access([&](const Access& access, bool writes) { uses[access.buffer].push_back({&access, writes, nest, now, phase}); });
+      kernel.for_each_access([&](const Access& access, bool writes) {
+        uses[access.buffer].push_back({&access, writes, nest, now, phase});
+      });
       for (const Loop* loop : nest) loops[loop].cover({now, now});
       phases[phase].cover({now, now});
     });
@@ -111,11 +116,12 @@ void place(Plan& plan) {
   };
 
   int64_t constants = 0;
-  int64_t lasting = 0;
+  int64_t lasting = plan.arena_bytes;
   std::vector<std::pair<Buffer*, Lifetime>> shared;
   std::vector<std::pair<Buffer*, Lifetime>> own;
   for (size_t id = 0; id < plan.buffers.size(); ++id) {
     Buffer& buffer = plan.buffers[id];
+    if (buffer.is_inherited) continue;
     if (buffer.kind == Kind::Constant) {
       buffer.offset = std::exchange(constants, constants + room_for(buffer));
     } else if (buffer.kind != Kind::Temporary) {

@@ -44,10 +44,16 @@ struct Buffer {
   std::vector<int64_t> kept;     // for each dimension, how many of its latest indices are stored
   std::vector<int64_t> strides;  // in elements
   int64_t bytes = 0;
-  bool is_private = false;  // each piece has its own
-  int64_t offset = 0;       // in the arena, a piece's share of it, or the constants; for a field, of its pointer
+  bool is_inherited = false;  // from an earlier plan in the same arena, with its layout and its offset
+  bool is_private = false;    // each piece has its own
+  int64_t offset = 0;         // in the arena, a piece's share of it, or the constants; for a field, of its pointer
 
   [[nodiscard]] bool is_dense() const { return kind == Kind::Control || kind == Kind::Field; }
+  [[nodiscard]] bool is_examples_result() const { return kind == Kind::Result && grouped; }
+
+  /// The caller reads and writes these in row-major order.
+  [[nodiscard]] bool has_callers_layout() const { return is_dense() || is_examples_result(); }
+  [[nodiscard]] bool has_fixed_layout() const { return has_callers_layout() || is_inherited; }
 };
 
 struct Loop;
@@ -78,7 +84,7 @@ struct Plan {
 
   int64_t private_offset = 0;  // piece p's memory starts at `private_offset + p * private_bytes`
   int64_t private_bytes = 0;
-  int64_t arena_bytes = 0;
+  int64_t arena_bytes = 0;  // before it is placed, what earlier plans have taken
 
   Buffer& operator[](BufferId id) { return buffers[static_cast<size_t>(id)]; }
   const Buffer& operator[](BufferId id) const { return buffers[static_cast<size_t>(id)]; }

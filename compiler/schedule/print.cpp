@@ -27,7 +27,9 @@ class BufferNames {
     const Buffer& buffer = plan_[id];
     const std::string stem = buffer.name.empty() ? "t" : buffer.name;
     const int earlier = buffer.kind == Buffer::Kind::Temporary ? taken_[stem]++ : 0;
-    return name = buffer.name.empty() ? format("t{}", earlier + 1) : earlier > 0 ? format("{}#{}", stem, earlier + 1) : stem;
+    return name = buffer.name.empty() ? format("t{}", earlier + 1)
+                  : earlier > 0       ? format("{}#{}", stem, earlier + 1)
+                                      : stem;
   }
 
  private:
@@ -54,7 +56,8 @@ std::pair<int, std::string_view> infix(op::Elementwise kind) {
 
 class KernelText {
  public:
-  KernelText(const Kernel& kernel, BufferNames& buffers) : kernel_(kernel), buffers_(buffers), uses_(kernel.exprs.size()), known_(uses_.size()) {
+  KernelText(const Kernel& kernel, BufferNames& buffers)
+      : kernel_(kernel), buffers_(buffers), uses_(kernel.exprs.size()), known_(uses_.size()) {
     for (const Expr& expr : kernel.exprs)
       for (ExprId arg : expr.args) ++uses_[arg];
     for (const Store& store : kernel.stores) ++uses_[store.value];
@@ -65,7 +68,9 @@ class KernelText {
     if (var == member_var) return "b";
     if (!kernel_.find_axis(var)) return std::string(1, 't') + std::string(var - first_time_var, '\'');
     constexpr std::string_view letters = "ijklmnpqrsuvwxyz";
-    const auto is_earlier = [&](const Axis& axis) { return axis.var < var && axis.var != group_var && axis.var != member_var; };
+    const auto is_earlier = [&](const Axis& axis) {
+      return axis.var < var && axis.var != group_var && axis.var != member_var;
+    };
     return {letters[std::ranges::count_if(kernel_.axes, is_earlier) % letters.size()]};
   }
 
@@ -130,9 +135,13 @@ class KernelText {
       text += format(" {} {}", symbol, expr(e.args[1], precedence + 1));
     } else {
       text = std::visit(
-          Overloaded{[](const loop::Constant& constant) { return format("{:g}", std::bit_cast<double>(constant.double_bits)); },
+          Overloaded{[](const loop::Constant& constant) {
+                       return format("{:g}", std::bit_cast<double>(constant.double_bits));
+                     },
                      [&](const Affine& index) { return affine(index); },
-                     [&](const Access& load) { return access(load, e.args.empty() ? std::nullopt : std::optional(e.args[0])); },
+                     [&](const Access& load) {
+                       return access(load, e.args.empty() ? std::nullopt : std::optional(e.args[0]));
+                     },
                      [&](op::Elementwise operation) { return call(op::name(operation), e.args); },
                      [&](loop::Intrinsic) { return call("bf16", e.args); },
                      [&](const Total&) { return call(reduction_name(), kernel_.reduction->factors, " * "); }},
@@ -156,7 +165,8 @@ class KernelText {
 
 std::string title_of(const Kernel& kernel) {
   const std::string& subject = kernel.origin.layer.empty() ? kernel.origin.name : kernel.origin.layer;
-  const std::string_view action = kernel.transposes() ? "transpose" : part_names[static_cast<size_t>(kernel.origin.part)];
+  const std::string_view action =
+      kernel.transposes() ? "transpose" : part_names[static_cast<size_t>(kernel.origin.part)];
   return subject.empty() ? std::string(action) : format("{} {}", subject, action);
 }
 
@@ -164,7 +174,8 @@ void print_block(const Block& block, int depth, BufferNames& buffers, int& kerne
   const std::string indent(2 * static_cast<size_t>(depth), ' ');
   for (const Step& step : block) {
     if (const auto* loop = std::get_if<Loop>(&step)) {
-      out += format("{}for {}<{}{}\n", indent, KernelText({}, buffers).var(loop->var), loop->length, loop->reverse ? " in reverse" : "");
+      out += format("{}for {}<{}{}\n", indent, KernelText({}, buffers).var(loop->var), loop->length,
+                    loop->reverse ? " in reverse" : "");
       print_block(loop->body, depth + 1, buffers, kernels, out);
       continue;
     }
@@ -178,7 +189,8 @@ void print_block(const Block& block, int depth, BufferNames& buffers, int& kerne
 }  // namespace
 
 std::string to_string(const Plan& plan) {
-  std::string out = format("# groups g<{} of examples b<{}; threads: {}; arena: {} bytes\n", plan.groups, plan.members, plan.pieces, plan.arena_bytes);
+  std::string out = format("# groups g<{} of examples b<{}; threads: {}; arena: {} bytes\n", plan.groups, plan.members,
+                           plan.pieces, plan.arena_bytes);
   BufferNames buffers(plan);
   int kernels = 0;
   for (size_t phase = 0; phase < plan.phases.size(); ++phase) {
@@ -189,7 +201,8 @@ std::string to_string(const Plan& plan) {
 }
 
 std::string to_dot(const Plan& plan) {
-  std::string out = "digraph kernels {\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];\n  edge [color=gray40];\n";
+  std::string out =
+      "digraph kernels {\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];\n  edge [color=gray40];\n";
   BufferNames buffers(plan);
   PerBuffer<std::vector<int>> writers(plan);
   std::set<std::pair<int, int>> edges;
@@ -206,7 +219,8 @@ std::string to_dot(const Plan& plan) {
     });
     const bool updates = plan[kernel.stores.back().access.buffer].kind == Buffer::Kind::Variable;
     const drawing::Colours& colours = drawing::colours(updates ? Part::Update : kernel.origin.part);
-    out += format("  k{} [label={}, color=\"{}\", fillcolor=\"{}\"];\n", number, drawing::label(lines), colours.line, colours.fill);
+    out += format("  k{} [label={}, color=\"{}\", fillcolor=\"{}\"];\n", number, drawing::label(lines), colours.line,
+                  colours.fill);
   });
   for (const auto& [from, to] : edges) out += format("  k{} -> k{};\n", from, to);
   return out + "}\n";
@@ -221,7 +235,8 @@ std::vector<KernelSummary> summarize(const Plan& plan, int64_t batch) {
       const bool is_packed = kernel.exprs[kernel.reduction->factors[0]].dtype == DType::Int;
       flops = (is_packed ? 4 : 2) * passes(nest);
       for (const Axis& axis : kernel.axes) flops *= static_cast<double>(axis.extent);
-      if (kernel.find_axis(member_var)) flops *= static_cast<double>(batch) / static_cast<double>(plan.groups * plan.members);
+      if (kernel.find_axis(member_var))
+        flops *= static_cast<double>(batch) / static_cast<double>(plan.groups * plan.members);
     }
     summaries.push_back({format("{}: {}", title_of(kernel), KernelText(kernel, buffers).axes()), kernel.origin, flops});
   });

@@ -22,7 +22,8 @@ bool is_large(const Kernel& product) {
 Axis* pairing_axis(Kernel& product) {
   Axis* best = nullptr;
   for (Axis& axis : product.axes)
-    if (axis.reduced && axis.var != group_var && axis.extent % 2 == 0 && (!best || axis.extent > best->extent)) best = &axis;
+    if (axis.reduced && axis.var != group_var && axis.extent % 2 == 0 && (!best || axis.extent > best->extent))
+      best = &axis;
   return best;
 }
 
@@ -31,7 +32,8 @@ Expr rounded(Plan& plan, const Kernel& product, const Access& load, const Axis* 
   Kernel copy{.origin = product.origin};
   for (const Affine& index : load.index)
     for (const Affine::Term& term : index.terms)
-      if (const Axis* axis = product.find_axis(term.var); axis && !copy.find_axis(term.var)) copy.axes.push_back({axis->var, axis->extent});
+      if (const Axis* axis = product.find_axis(term.var); axis && !copy.find_axis(term.var))
+        copy.axes.push_back({axis->var, axis->extent});
 
   Expr value{loop::Intrinsic::RoundBf16, DType::Float, {copy.add({load, DType::Float})}};
   if (paired) {

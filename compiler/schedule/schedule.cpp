@@ -35,10 +35,30 @@ double nominal_cycles(Plan plan) {
   return plan.cycles;
 }
 
+bool is_shareable(const Buffer& buffer) {
+  return buffer.kind == Buffer::Kind::Variable || (buffer.kind == Buffer::Kind::Control && !buffer.grouped);
+}
+
+void inherit(Plan& plan, const SharedArena& arena) {
+  plan.arena_bytes = arena.bytes;
+  for (Buffer& buffer : plan.buffers) {
+    if (!is_shareable(buffer) || !arena.buffers.contains(buffer.name)) continue;
+    buffer = arena.buffers.at(buffer.name);
+    buffer.is_inherited = true;
+  }
+}
+
+void bequeath(const Plan& plan, SharedArena& arena) {
+  arena.bytes = plan.arena_bytes;
+  for (const Buffer& buffer : plan.buffers)
+    if (is_shareable(buffer)) arena.buffers[buffer.name] = buffer;
+}
+
 }  // namespace
 
-Plan make_plan(const Graph& graph, const Options& options, const Target& target) {
+Plan make_plan(const Graph& graph, const Options& options, const Target& target, SharedArena* arena) {
   Plan fused = lower(graph, options, target);
+  if (arena) inherit(fused, *arena);
   forward_stores(fused);
   inline_producers(fused);
   merge_kernels(fused);
@@ -54,6 +74,7 @@ Plan make_plan(const Graph& graph, const Options& options, const Target& target)
 
   partition(*best, options.threads);
   place(*best);
+  if (arena) bequeath(*best, *arena);
   return *std::move(best);
 }
 

@@ -4,10 +4,17 @@
 #include <string>
 
 #include "compiler/schedule/plan.h"
+#include "ir/profile.h"
 
 namespace nnc::schedule {
 
-Plan make_plan(const Graph& graph, const Options& options, const Target& target);
+/// What plans that take turns in one arena have in common: their variables and counters.
+struct SharedArena {
+  std::map<std::string, Buffer> buffers;
+  int64_t bytes = 0;
+};
+
+Plan make_plan(const Graph& graph, const Options& options, const Target& target, SharedArena* arena = nullptr);
 
 loop::Program to_loops(const Plan& plan);
 
@@ -17,13 +24,7 @@ std::string to_string(const Plan& plan);
 /// The kernels and the buffers between them, for Graphviz.
 std::string to_dot(const Plan& plan);
 
-/// What a profile says of a kernel. They come in the order that `caller::activity` counts.
-struct KernelSummary {
-  std::string description;
-  Origin origin;
-  double flops = 0;  // of its product, if it is one, for the real examples of a run
-};
-
+/// In the order that `caller::activity` counts them. FLOPs are those of `batch` examples, without padding.
 std::vector<KernelSummary> summarize(const Plan& plan, int64_t batch);
 
 }  // namespace nnc::schedule

@@ -14,7 +14,9 @@ std::vector<Reg> transpose_block(loop::Builder& builder, std::vector<Reg> rows) 
 
   // Shuffles are cheapest within 16 bytes, or of whole such blocks, so the rounds are of those two kinds.
   const int block = std::min(width, type.element == loop::Element::F64 ? 2 : 4);
-  const auto zip_within_blocks = [&](int lane, int half) { return lane % 2 * width + lane / block * block + half * block / 2 + lane % block / 2; };
+  const auto zip_within_blocks = [&](int lane, int half) {
+    return lane % 2 * width + lane / block * block + half * block / 2 + lane % block / 2;
+  };
   const auto unzip_blocks = [&](int lane, int half) { return (lane / block * 2 + half) * block + lane % block; };
   const auto round = [&](int distance, const auto& source) {
     for (int row = 0; row < width; ++row) {
@@ -44,7 +46,8 @@ Reg reduce_lanes(loop::Builder& builder, std::vector<Reg> vectors, op::Elementwi
       std::vector<Reg> halves;
       for (int half = 0; half < 2; ++half) {
         std::vector<int> lanes(width);
-        for (int lane = 0; lane < width; ++lane) lanes[lane] = lane / (run / 2) * run + half * run / 2 + lane % (run / 2);
+        for (int lane = 0; lane < width; ++lane)
+          lanes[lane] = lane / (run / 2) * run + half * run / 2 + lane % (run / 2);
         halves.push_back(builder.shuffle(vectors[first], vectors[pairs ? first + 1 : first], std::move(lanes)));
       }
       halved.push_back(builder.value(builder.type(halves[0]), combine, halves));

@@ -61,7 +61,8 @@ class TileSearch {
     const Axis& columns = *kernel_.find_axis(*lanes_.term);
     const double planes = points_ / static_cast<double>(count(rows) * count(columns));
     const auto loads = static_cast<double>(rows.extent * count(columns));
-    return {.cycles = planes * (transpose_cycles(plan_, rows.extent, columns.extent) + loads * (epilogue_cycles_ - 1.5))};
+    return {.cycles =
+                planes * (transpose_cycles(plan_, rows.extent, columns.extent) + loads * (epilogue_cycles_ - 1.5))};
   }
 
   [[nodiscard]] int64_t count(const Axis& axis) const {
@@ -127,7 +128,8 @@ class TileSearch {
   [[nodiscard]] Reuse reuse_of(const Axis* rows, const Axis* columns) const {
     Reuse reuse{};
     for (size_t factor = 0; factor < factors_.size(); ++factor)
-      reuse[factor] = {rows && factors_[factor].access->uses(rows->var), columns && factors_[factor].access->uses(columns->var)};
+      reuse[factor] = {rows && factors_[factor].access->uses(rows->var),
+                       columns && factors_[factor].access->uses(columns->var)};
     return reuse;
   }
 
@@ -183,7 +185,8 @@ double streaming_cycles(const Plan& plan, const Kernel& kernel) {
   for (ExprId factor : kernel.reduction->factors) {
     const Access& access = *kernel.exprs[factor].load();
     const double bytes = bytes_touched(plan, kernel, access);
-    if (group && !access.uses(group_var)) cycles += static_cast<double>(group->extent) * bytes / bytes_per_cycle(plan.target, bytes);
+    if (group && !access.uses(group_var))
+      cycles += static_cast<double>(group->extent) * bytes / bytes_per_cycle(plan.target, bytes);
   }
   return cycles;
 }
@@ -195,7 +198,8 @@ void sort_by_stride(const Plan& plan, Kernel& kernel) {
     int64_t longest = 0;
     const auto measure = [&](const Access& access) {
       for (size_t dim = 0; dim < access.index.size(); ++dim)
-        longest = std::max(longest, std::abs(access.index[dim].coefficient(axis.var)) * plan[access.buffer].strides[dim]);
+        longest =
+            std::max(longest, std::abs(access.index[dim].coefficient(axis.var)) * plan[access.buffer].strides[dim]);
     };
     if (!axis.reduced) measure(kernel.stores[0].access);
     for (size_t id = 0; id < in_term.size(); ++id)
@@ -261,7 +265,8 @@ bool steps_by_vectors(const Kernel& kernel, const Lanes& lanes, Var var) {
 }
 
 int64_t tile_count(const Plan& plan, const Kernel& kernel, const Axis& axis) {
-  return ceil_div(axis.extent, int64_t{axis.unroll} * (steps_by_vectors(kernel, kernel.lanes, axis.var) ? plan.width() : 1));
+  return ceil_div(axis.extent,
+                  int64_t{axis.unroll} * (steps_by_vectors(kernel, kernel.lanes, axis.var) ? plan.width() : 1));
 }
 
 double cycles_with(const Plan& plan, const Kernel& kernel, const Lanes& lanes) {

@@ -1,6 +1,5 @@
 // A placed plan as a program of the loop IR: a function for each form of kernel, and phases that call them.
 #include <algorithm>
-#include <cstring>
 
 #include "compiler/schedule/nest.h"
 #include "compiler/schedule/schedule.h"
@@ -30,7 +29,9 @@ class PhaseBuilder {
   void emit(const Step& step) {
     const auto* loop = std::get_if<Loop>(&step);
     if (!loop) return call(std::get<Kernel>(step));
-    const auto share = [&](const Affine& piece) { return builder_.divide(piece * loop->length + (plan_.pieces - 1), plan_.pieces); };
+    const auto share = [&](const Affine& piece) {
+      return builder_.divide(piece * loop->length + (plan_.pieces - 1), plan_.pieces);
+    };
     const Affine begin = loop->var == group_var ? share(piece_) : 0;
     const Affine end = loop->var == group_var ? share(piece_ + 1) : loop->length;
     builder_.loop(begin, end, [&](const Affine& pass) {
@@ -84,17 +85,9 @@ class PhaseBuilder {
   Substitution vars_;
 };
 
-void write_constant(const Buffer& buffer, std::string& bytes) {
-  // A vector may be read past the last row's end.
-  bytes.resize(buffer.offset + buffer.bytes + cache_line);
-  for (int64_t flat = 0; flat < std::ssize(buffer.values); ++flat) {
-    int64_t element = 0;
-    int64_t rest = flat;
-    for (size_t dim = buffer.shape.size(); dim-- > 0; rest /= buffer.shape[dim]) element += rest % buffer.shape[dim] * buffer.strides[dim];
-    const auto put = [&](auto value) { std::memcpy(&bytes[buffer.offset + element * sizeof value], &value, sizeof value); };
-    const double value = buffer.values[flat];
-    buffer.storage == Storage::F64 ? put(value) : buffer.storage == Storage::F32 ? put(static_cast<float>(value)) : put(static_cast<int32_t>(value));
-  }
+loop::Export export_of(const Buffer& buffer) {
+  if (buffer.kind == Kind::Field) return {buffer.name, buffer.offset};
+  return {buffer.name, buffer.offset, buffer.storage, buffer.shape, buffer.strides};
 }
 
 }  // namespace
@@ -106,14 +99,18 @@ loop::Program to_loops(const Plan& plan) {
 
   for (const Buffer& buffer : plan.buffers) {
     if (buffer.kind == Kind::Constant) {
-      write_constant(buffer, program.constants);
-    } else if (buffer.kind == Kind::Field) {
-      program.exports.push_back({buffer.name, buffer.offset});
+      program.constants.resize(buffer.offset);
+      program.constants += to_bytes(export_of(buffer), buffer.values);
+      program.constants.resize(buffer.offset + buffer.bytes + cache_line);  // a vector may be read past the last row
     } else if (buffer.kind != Kind::Temporary) {
-      program.exports.push_back({buffer.name, buffer.offset, buffer.storage, buffer.shape, buffer.strides});
+      program.exports.push_back(export_of(buffer));
     }
   }
-  program.exports.push_back({caller::activity, plan.private_offset, Storage::I32, {plan.pieces}, {plan.private_bytes / byte_size(Storage::I32)}});
+  program.exports.push_back({caller::activity,
+                             plan.private_offset,
+                             Storage::I32,
+                             {plan.pieces},
+                             {plan.private_bytes / byte_size(Storage::I32)}});
   return program;
 }
 

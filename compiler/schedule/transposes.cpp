@@ -55,7 +55,8 @@ class Transposer {
       if (stride.kind == Stride::Kind::Unit) wanted.emplace(&load, stride.dim);
     });
     for (Expr& expr : kernel.exprs)
-      if (const auto found = wanted.find(&expr); found != wanted.end() && found->second != plan_[expr.load()->buffer].lane_dim)
+      if (const auto found = wanted.find(&expr);
+          found != wanted.end() && found->second != plan_[expr.load()->buffer].lane_dim)
         expr.what = transposed(kernel, *expr.load(), found->second);
   }
 
@@ -64,12 +65,14 @@ class Transposer {
     size_t depth = levels_.size() - 1;
     while (depth > 0 && !levels_[depth].written.contains(load.buffer)) --depth;
     const auto is_known = [&](const Affine::Term& term) {
-      return std::any_of(levels_.begin() + 1, levels_.begin() + depth + 1, [&](const Level& level) { return level.loop->var == term.var; });
+      return std::any_of(levels_.begin() + 1, levels_.begin() + depth + 1,
+                         [&](const Level& level) { return level.loop->var == term.var; });
     };
 
     Request request{load.buffer, lane_dim};
     for (int dim = 0; dim < std::ssize(load.index); ++dim) {
-      const bool is_fixed = dim != plan_[load.buffer].lane_dim && dim != load.indirect && std::ranges::all_of(load.index[dim].terms, is_known);
+      const bool is_fixed = dim != plan_[load.buffer].lane_dim && dim != load.indirect &&
+                            std::ranges::all_of(load.index[dim].terms, is_known);
       request.fixed.push_back(is_fixed ? std::optional(std::exchange(load.index[dim], 0)) : std::nullopt);
     }
     Level& level = levels_[depth];
@@ -82,7 +85,8 @@ class Transposer {
     const Buffer source = plan_[request.source];
     std::vector<Axis> axes;
     for (size_t dim = 0; dim < source.shape.size(); ++dim)
-      axes.push_back({source.grouped && dim == 0 ? group_var : feature_var(dim), request.fixed[dim] ? 1 : source.shape[dim]});
+      axes.push_back(
+          {source.grouped && dim == 0 ? group_var : feature_var(dim), request.fixed[dim] ? 1 : source.shape[dim]});
     if (source.member_dim) axes[*source.member_dim].var = member_var;
     Access to = plan_.allocate(source.name.empty() ? "" : source.name + "'", source.dtype, axes);
     plan_[to.buffer].lane_dim = request.lane_dim;
@@ -109,7 +113,8 @@ class Transposer {
 
 }  // namespace
 
-void for_each_load(const Kernel& kernel, const Lanes& lanes, const std::function<void(const Expr&, std::optional<Var>)>& visit) {
+void for_each_load(const Kernel& kernel, const Lanes& lanes,
+                   const std::function<void(const Expr&, std::optional<Var>)>& visit) {
   const std::vector<bool> in_term = kernel.in_term();
   const std::vector<bool> in_epilogue = kernel.in_epilogue();
   for (size_t id = 0; id < kernel.exprs.size(); ++id) {

@@ -6,7 +6,8 @@
 namespace nnc::schedule {
 
 /// Visits each load with the axis that would lie along its lanes, once for the term and once for the epilogue.
-void for_each_load(const Kernel& kernel, const Lanes& lanes, const std::function<void(const Expr&, std::optional<Var>)>& visit);
+void for_each_load(const Kernel& kernel, const Lanes& lanes,
+                   const std::function<void(const Expr&, std::optional<Var>)>& visit);
 
 /// Makes every load that can be contiguous so, then lays out the buffers.
 void insert_transposes(Plan& plan);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -165,7 +166,12 @@ struct Program {
   int64_t arena_bytes = 0;
   std::string constants;  // bytes
   std::vector<Export> exports;
+
+  [[nodiscard]] const Export* find(const std::string& name) const;
 };
+
+/// Row-major values as they lie in the arena.
+std::string to_bytes(const Export& tensor, std::span<const double> values);
 
 std::string to_string(const Program& program);
 

@@ -25,9 +25,12 @@ std::string text(const Type& type) {
 std::string text(const Address& address) {
   constexpr std::array storages{"u8", "i8", "u16", "i16", "u32", "i32", "i64", "f32", "f64"};
   std::string place = address.pointer == Address::scratch ? "scratch" : fmt::format("p{}", address.pointer);
-  place += "[" + text(address.bytes) + (address.row ? fmt::format("+{}*{}", address.row_bytes, text(*address.row)) : "") + "]";
-  if (address.lane_bytes == 0 && !address.row) return fmt::format("{} {}", storages[static_cast<size_t>(address.storage)], place);
-  return fmt::format("{} {} {} by {}", address.valid_lanes, storages[static_cast<size_t>(address.storage)], place, address.lane_bytes);
+  place += "[" + text(address.bytes) +
+           (address.row ? fmt::format("+{}*{}", address.row_bytes, text(*address.row)) : "") + "]";
+  if (address.lane_bytes == 0 && !address.row)
+    return fmt::format("{} {}", storages[static_cast<size_t>(address.storage)], place);
+  return fmt::format("{} {} {} by {}", address.valid_lanes, storages[static_cast<size_t>(address.storage)], place,
+                     address.lane_bytes);
 }
 
 std::string text(const Pointer& pointer) {
@@ -50,7 +53,8 @@ struct Printer {
   void print(const Block& block, int depth) const {
     for (const Instruction& instruction : block) {
       out.append(2 * static_cast<size_t>(depth), ' ');
-      if (instruction.result) out += fmt::format("{}: {} = ", text(*instruction.result), text(function[*instruction.result]));
+      if (instruction.result)
+        out += fmt::format("{}: {} = ", text(*instruction.result), text(function[*instruction.result]));
       out += line(instruction, text(instruction.operands)) + "\n";
       if (const auto* loop = std::get_if<For>(&instruction.what)) {
         print(loop->body, depth + 1);
@@ -67,20 +71,25 @@ struct Printer {
             [](const Constant& constant) { return format("{}", std::bit_cast<double>(constant.double_bits)); },
             [](const Ramp& ramp) { return format("ramp {} by {}", text(ramp.first), ramp.step); },
             [](const Load& load) { return "load " + text(load.address); },
-            [&](const Store& store) { return format("{} {} to {}", store.accumulates ? "add" : "store", operands, text(store.address)); },
+            [&](const Store& store) {
+              return format("{} {} to {}", store.accumulates ? "add" : "store", operands, text(store.address));
+            },
             [](const Prefetch& prefetch) { return "prefetch " + text(prefetch.address); },
             [&](op::Elementwise kind) { return format("{} {}", op::name(kind), operands); },
             [&](Intrinsic kind) { return format("{} {}", intrinsics[static_cast<size_t>(kind)], operands); },
             [&](const Shuffle& shuffle) { return format("shuffle {} [{}]", operands, fmt::join(shuffle.lanes, " ")); },
             [](const Divide& divide) {
-              return format("i{} = ({}) / {}{}", divide.var, text(divide.value), divide.divisor, divide.modulus != 0 ? format(" % {}", divide.modulus) : "");
+              return format("i{} = ({}) / {}{}", divide.var, text(divide.value), divide.divisor,
+                            divide.modulus != 0 ? format(" % {}", divide.modulus) : "");
             },
             [&](const For& loop) {
-              const std::string carried = operands.empty() ? "" : format(" with {} = {}", text(loop.accumulators), operands);
+              const std::string carried =
+                  operands.empty() ? "" : format(" with {} = {}", text(loop.accumulators), operands);
               return format("for i{} in {}..{}{}", loop.var, text(loop.begin), text(loop.end), carried);
             },
             [&](const Call& call) {
-              return format("{}({}{}{})", program.kernels[call.function].name, text(call.pointers), call.integers.empty() ? "" : "; ", text(call.integers));
+              return format("{}({}{}{})", program.kernels[call.function].name, text(call.pointers),
+                            call.integers.empty() ? "" : "; ", text(call.integers));
             }},
         instruction.what);
   }
@@ -96,7 +105,8 @@ std::string to_string(const Program& program) {
     out += "\n";
   };
   for (const auto& [name, function] : program.kernels) print(name, function);
-  for (size_t phase = 0; phase < program.phases.size(); ++phase) print(fmt::format("phase{}", phase + 1), program.phases[phase]);
+  for (size_t phase = 0; phase < program.phases.size(); ++phase)
+    print(fmt::format("phase{}", phase + 1), program.phases[phase]);
   return out + fmt::format("{} pieces, {} bytes\n", program.pieces, program.arena_bytes);
 }
 

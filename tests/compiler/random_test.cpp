@@ -35,7 +35,8 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluatorAtAnyThreadCount) {
 
     // Float64 leaves no room for a fault to hide in, and no ties to break differently.
     const bool is_double = seed % 11 < 4;
-    Options options{.batch = batch, .precision = is_double ? Precision::F64 : Precision::F32, .cpu = cpus[seed % cpus.size()]};
+    Options options{
+        .batch = batch, .precision = is_double ? Precision::F64 : Precision::F32, .cpu = cpus[seed % cpus.size()]};
     const Batch alone = run_compiled(graph, inputs, examples, options);
     EXPECT_EQ(difference(evaluate(graph, inputs, examples), alone, is_double ? 1e-10 : 2e-4), "");
     options.threads = 2 + static_cast<int>(seed / 3 % 3);

@@ -5,11 +5,16 @@
 #include <numeric>
 
 #include "compiler/executable.h"
+#include "compiler/frontend/frontend.h"
 
 namespace nnc::testing {
 
 // Tests leave nothing in the user's cache.
 static const int no_cache = setenv("NNC_CACHE_DIR", "", 1);
+
+Model model_of(const std::string& text) {
+  return frontend::elaborate(std::make_shared<Source>(Source{"model.nn", text}), {}, frontend::Mode::Training);
+}
 
 Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options) {
   Options wide = options;
@@ -38,7 +43,8 @@ Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, con
     const int64_t size = element_count(shape);
     std::vector<double> values(size * (graph[value].per_example ? examples : 1));
     executable.read(executable.find(name), std::span(values));
-    for (auto first = values.begin(); first != values.end(); first += size) outputs[name].push_back({shape, {first, first + size}});
+    for (auto first = values.begin(); first != values.end(); first += size)
+      outputs[name].push_back({shape, {first, first + size}});
   }
   return outputs;
 }

@@ -5,9 +5,12 @@
 #include <vector>
 
 #include "ir/graph/evaluate.h"
+#include "ir/model.h"
 #include "ir/options.h"
 
 namespace nnc::testing {
+
+Model model_of(const std::string& text);
 
 Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options);
 

@@ -36,6 +36,8 @@ struct Arguments {
   std::optional<Precision> precision;
   std::optional<int> threads;
   std::string cpu;
+  std::string target;
+  bool trains = false;  // a compiled model
 
   bool json = false;
   bool quiet = false;
@@ -68,6 +70,8 @@ Status run_grad(const Arguments& arguments);
 Status run_gradcheck(const Arguments& arguments);
 Status run_dump(const Arguments& arguments);
 Status run_opt(const Arguments& arguments);
+Status run_bench(const Arguments& arguments);
+Status run_compile(const Arguments& arguments);
 Status run_sweep(const Arguments& arguments);
 Status run_landscape(const Arguments& arguments);
 Status run_import(const Arguments& arguments);

@@ -190,6 +190,21 @@ Opened open_to_train(const Arguments& arguments, DataCache* cache) {
   return opened;
 }
 
+Opened open_to_inspect(const Arguments& arguments) {
+  return open(arguments, {.mode = arguments.outputs.empty() ? frontend::Mode::Training : frontend::Mode::Inference});
+}
+
+const Stage* inspected_stage(const Arguments& arguments, const Model& model) {
+  const bool trains = !model.stages.empty() || !arguments.stage.empty() || arguments.level == "grad";
+  return trains && arguments.outputs.empty() ? &chosen_stage(arguments, model) : nullptr;
+}
+
+Graph inspected_graph(const Arguments& arguments, const Model& model, const Stage* stage,
+                      const transforms::Drawn& drawn) {
+  if (stage == nullptr) return transforms::prediction(model, chosen_outputs(arguments, model), drawn);
+  return stage->lbfgs ? transforms::gradients(model, *stage, drawn) : transforms::training_step(model, *stage, drawn);
+}
+
 data::Set examples_from(const Arguments& arguments, const train::Problem& problem, int64_t usual) {
   return problem.data ? problem.data->main : train::drawn_set(arguments.examples.value_or(usual));
 }

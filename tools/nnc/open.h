@@ -20,7 +20,7 @@ struct Use {
   frontend::Mode mode = frontend::Mode::Training;
 
   /// The values that it computes. Only the fields that they read need data.
-  std::function<std::vector<ValueId>(const Model&)> values;
+  std::function<std::vector<ValueId>(const Model&)> values = [](const Model&) { return std::vector<ValueId>{}; };
 };
 
 /// Computes the loss and metrics of the chosen stage.
@@ -59,6 +59,12 @@ train::Plan plan_from(const Arguments& arguments, train::Plan base = {});
 
 /// Opens the model to train it from its start, or from `--weights`.
 Opened open_to_train(const Arguments& arguments, DataCache* cache = nullptr);
+
+/// For `dump` and `bench`, which look at a training step, or with `--outputs` or no stage at the code that predicts.
+Opened open_to_inspect(const Arguments& arguments);
+const Stage* inspected_stage(const Arguments& arguments, const Model& model);
+Graph inspected_graph(const Arguments& arguments, const Model& model, const Stage* stage,
+                      const transforms::Drawn& drawn);
 
 /// The data, or else `--examples` that are all drawn.
 data::Set examples_from(const Arguments& arguments, const train::Problem& problem, int64_t usual);

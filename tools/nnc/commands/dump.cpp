@@ -16,21 +16,14 @@ Status run_dump(const Arguments& arguments) {
   if (draws && level != "graph" && level != "grad" && level != "fused") {
     throw UsageError("--format dot draws the levels graph, grad and fused");
   }
-  const bool predicts = !arguments.outputs.empty();
-  const Use use{.mode = predicts ? frontend::Mode::Inference : frontend::Mode::Training,
-                .values = [](const Model&) { return std::vector<ValueId>{}; }};
-  const train::Problem problem = open(arguments, use).problem;
+  const train::Problem problem = open_to_inspect(arguments).problem;
   const Model& model = problem.model;
   check_output(arguments.output, arguments, problem);
   const data::Set set = examples_from(arguments, problem, 1);
   const transforms::Drawn drawn = train::drawn_without(model, set);
-  const bool trains = !predicts && (!model.stages.empty() || !arguments.stage.empty() || level == "grad");
-  const Stage* stage = trains ? &chosen_stage(arguments, model) : nullptr;
-
-  const Graph graph = !trains            ? transforms::prediction(model, chosen_outputs(arguments, model), drawn)
-                      : level == "graph" ? transforms::forward(model, stage, drawn)
-                      : stage->lbfgs     ? transforms::gradients(model, *stage, drawn)
-                                         : transforms::training_step(model, *stage, drawn);
+  const Stage* stage = inspected_stage(arguments, model);
+  const Graph graph = stage != nullptr && level == "graph" ? transforms::forward(model, stage, drawn)
+                                                           : inspected_graph(arguments, model, stage, drawn);
   std::string text;
   if (level == "graph" || level == "grad") {
     text = draws ? to_dot(graph) : to_text(graph);
@@ -38,7 +31,7 @@ Status run_dump(const Arguments& arguments) {
     const std::map<std::string, Level> levels{
         {"fused", Level::Fused}, {"loops", Level::Loops}, {"llvm", Level::Llvm}, {"asm", Level::Asm}};
     Options options = problem.options;
-    options.batch = arguments.batch.value_or(trains ? stage->batch : train::inference_batch(graph));
+    options.batch = arguments.batch.value_or(stage != nullptr ? stage->batch : train::inference_batch(graph));
     options.data = set.layouts();
     text = dump(graph, options, levels.at(level), draws ? Format::Dot : Format::Text);
   }

@@ -93,10 +93,12 @@ class Command {
     return *this;
   }
 
-  Command& json() {
-    app_.add_flag("--json", a_.json, "Print results as JSON")->group(group_);
+  Command& flag(const std::string& name, bool& value, const std::string& help) {
+    app_.add_flag(name, value, help)->group(group_);
     return *this;
   }
+
+  Command& json() { return flag("--json", a_.json, "Print results as JSON"); }
 
   Command& data() {
     group_ = "Data";
@@ -264,6 +266,25 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
   opt.option("FILE.nnir", a.model, "", "From `nnc dump --ir graph` or `--ir grad`")->required();
   opt.repeated("--passes", a.passes, "A,B", "The passes, in order")->delimiter(',');
   opt.format();
+
+  add("bench", run_bench, "Time a step and each of its kernels on random data", "model.nn --batch 256")
+      .model()
+      .stage()
+      .outputs("Time the code that predicts these instead")
+      .weights("Take consts and open sizes from these weights")
+      .batch("Examples in a step")
+      .json()
+      .machine();
+
+  Command compile = add("compile", run_compile, "Write a model as object code for C, with its header",
+                        "model.nn --weights model.safetensors -o model.a --cpu x86-64-v3");
+  compile.option("-o,--output", a.output, "FILE", "NAME.o, NAME.a or NAME.so; NAME.h goes beside it")->required();
+  compile.model().weights("The weights to build in; the initial ones by default").outputs();
+  compile.flag("--train", a.trains, "Add NAME_train, one step of the last stage");
+  compile.stage().batch("The most examples in that step");
+  compile.option("--steps", a.steps, "N", "How many steps there will be, for a schedule")->check(at_least(1));
+  compile.option("--target", a.target, "TRIPLE", "Compile for another system, such as aarch64-linux-gnu");
+  compile.json().machine();
 
   add("sweep", run_sweep, "Train with each combination of consts, and rank the runs",
       "model.nn --data train.csv --valid 0.2 --set lr=0.001,0.01,0.1 --set hidden=32,64 --plot sweep.svg")

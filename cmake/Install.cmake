@@ -1,0 +1,34 @@
+# `cmake --install`, and the Debian package that `cpack` makes of it.
+
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+add_custom_command(
+  OUTPUT nnc.1
+  COMMAND ${CMAKE_COMMAND} -DNNC=$<TARGET_FILE:nnc> -DVERSION=${PROJECT_VERSION} -P ${CMAKE_CURRENT_LIST_DIR}/ManPage.cmake
+  DEPENDS nnc ${CMAKE_CURRENT_LIST_DIR}/ManPage.cmake)
+add_custom_target(man_page ALL DEPENDS nnc.1)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nnc)
+write_basic_package_version_file(nncConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+
+install(TARGETS nnc EXPORT nnc)
+install(EXPORT nnc NAMESPACE nnc:: FILE nncTargets.cmake DESTINATION ${package_folder})
+install(FILES cmake/nncConfig.cmake ${PROJECT_BINARY_DIR}/nncConfigVersion.cmake DESTINATION ${package_folder})
+install(FILES ${PROJECT_BINARY_DIR}/nnc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES tools/completion.bash RENAME nnc DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES README.md CHANGELOG.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/nnc USE_SOURCE_PERMISSIONS PATTERN "*.safetensors*" EXCLUDE)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The nnc maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "compiler and trainer for small neural networks on CPUs")
+set(CPACK_PACKAGE_DESCRIPTION
+    "nnc compiles a network, its derivatives and its optimizer to fused vector code.\nIt trains on tables, arrays and text, and writes models as objects for C.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "dataset-fashion-mnist, gcc, graphviz")
+include(CPack)

@@ -1,0 +1,144 @@
+// What the scheduler must do for whole models, which are larger than random graphs and so get threads and tiles.
+#include <sstream>
+
+#include <gtest/gtest.h>
+
+#include "compiler/pipeline.h"
+#include "compiler/transforms/programs.h"
+#include "run.h"
+#include "tests/support/difference.h"
+#include "tests/support/random_graph.h"
+
+namespace nnc::testing {
+namespace {
+
+Graph step_of(const std::string& body, const std::string& optimizer = "sgd(0.1, momentum = 0.5)") {
+  const Model model = model_of(body + "\ntrain {\n  loss = mean(square(out))\n  optimizer = " + optimizer + "\n}\n");
+  return transforms::training_step(model, model.stages[0]);
+}
+
+std::string dense(int inputs, int hidden) {
+  return fmt::format(
+      "input x: float[{0}]\nlayer a = Linear({0}, {1})\nlayer b = Linear({1}, {1})\noutput out = b(tanh(a(x / 20))) / "
+      "20",
+      inputs, hidden);
+}
+
+std::string recurrent(int length) {
+  return fmt::format("input x: float[{}, 3]\nlayer cell = LSTM(3, 21)\noutput out = cell(x)[-1]", length);
+}
+
+const std::string convolutional =
+    "input x: float[2, 13, 13]\nlayer a = Conv2d(2, 6, 3, padding = 1)\nlayer b = Conv2d(6, 10, 3, stride = 2, groups "
+    "= 2)\n"
+    "output out = avg_pool2d(b(tanh(a(x / 9))), 2)";
+
+const std::string attentive =
+    "input x: class(11)[19]\nlayer embed = Embedding(11, 24)\nlayer norm = LayerNorm(24)\nlayer mix = Linear(24, 24)\n"
+    "let heads = transpose(reshape(mix(norm(embed(x))) / 9, [19, 2, 12]), 0, 1)\noutput out = attention(heads, heads, "
+    "heads, causal = true)";
+
+// A weight that a scan uses twice.
+const std::string twice =
+    "input x: float[50, 40]\nlayer mix = Linear(40, 40)\nfn pass(h, row) = (tanh(mix(tanh(mix(h + row) / 9)) / 9), h)\n"
+    "let (last, all) = scan(pass, zeros([40]), x)\noutput out = last";
+
+size_t count_of(const std::string& text, const std::string& part) {
+  size_t count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+std::string fused(const Graph& graph, const Options& options) {
+  return dump(graph, options, Level::Fused, Format::Text);
+}
+
+/// The text of the kernel that holds `part`.
+std::string kernel_with(const std::string& plan, const std::string& part) {
+  const size_t at = plan.find(part);
+  const size_t begin = plan.rfind("kernel", at);
+  return at == std::string::npos ? "" : plan.substr(begin, plan.find("kernel", at) - begin);
+}
+
+struct Case {
+  std::string name;
+  std::string model;
+  int64_t batch;
+};
+
+class WholeModels : public ::testing::TestWithParam<Case> {};
+
+TEST_P(WholeModels, AgreeWithTheEvaluatorAndGiveTheSameBitsOnAnyThreads) {
+  const Graph graph = step_of(GetParam().model);
+  const int64_t batch = GetParam().batch;
+  const Batch inputs = random_inputs(graph, batch, 1);
+  const Batch expected = evaluate(graph, inputs, batch);
+  for (const std::string& cpu : {runnable_cpus()[0], runnable_cpus()[1]}) {
+    const Batch alone = run_compiled(graph, inputs, batch, {.batch = batch, .cpu = cpu});
+    EXPECT_EQ(difference(expected, alone, 1e-4), "") << cpu;
+    const int threads = cpu.empty() ? 16 : 3;
+    EXPECT_EQ(
+        difference(alone, run_compiled(graph, inputs, batch, {.batch = batch, .threads = threads, .cpu = cpu}), 0), "")
+        << cpu;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Scheduler, WholeModels,
+                         ::testing::Values(Case{"Dense", dense(170, 131), 50}, Case{"DenseAlone", dense(300, 257), 1},
+                                           Case{"Recurrent", recurrent(9), 33},
+                                           Case{"RecurrentAlone", recurrent(40), 1},
+                                           Case{"Convolutional", convolutional, 40},
+                                           Case{"ConvolutionalAlone", convolutional, 1},
+                                           Case{"Attentive", attentive, 7}, Case{"Twice", twice, 4}),
+                         [](const auto& info) { return info.param.name; });
+
+TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
+  const std::string plan = fused(step_of(dense(300, 200), "adam()"), {.batch = 16});
+  EXPECT_EQ(count_of(kernel_with(plan, "tanh("), "a.bias["), 1) << plan;
+  EXPECT_EQ(count_of(kernel_with(plan, "tanh("), "sum("), 1) << plan;
+  const std::string update = kernel_with(plan, "  a.weight[");
+  EXPECT_EQ(count_of(update, "x"), 1) << plan;
+  EXPECT_EQ(count_of(update, "sqrt("), 1) << plan;
+}
+
+TEST(Scheduler, CodeDoesNotGrowWithSequenceOrBatch) {
+  const auto lines = [](int length, int64_t batch) {
+    return count_of(dump(step_of(recurrent(length)), {.batch = batch}, Level::Loops, Format::Text), "\n");
+  };
+  EXPECT_LT(lines(10'000, 32), 2 * lines(10, 32));
+  EXPECT_LT(lines(10, 32'000), 2 * lines(10, 32));
+}
+
+TEST(Scheduler, StoresNoGradientForEachTime) {
+  EXPECT_LT(memory_needed(step_of(twice), {.batch = 16}), 16 * 50 * 40 * 40);
+}
+
+TEST(Scheduler, PredictingKeepsNoHistory) {
+  const Model model = model_of("input x: float[4000, 1]\nlayer cell = GRU(1, 64)\noutput out = cell(x)[-1]");
+  EXPECT_LT(memory_needed(transforms::prediction(model, model.outputs), {.batch = 16}), 16 * 4000 * 64);
+}
+
+TEST(Scheduler, CutsLargeStepsForSixteenCores) {
+  EXPECT_EQ(count_of(fused(step_of(dense(1024, 1024)), {.batch = 512, .threads = 16}), "threads: 16"), 1);
+  EXPECT_EQ(count_of(fused(step_of(dense(3, 5)), {.batch = 32, .threads = 16}), "threads: 1;"), 1);
+}
+
+TEST(Scheduler, Bf16RoundsTheSameWithAndWithoutItsInstructions) {
+  const Model model = model_of("input x: float[96]\nlayer a = Linear(96, 70)\noutput out = a(x * 1.2345)");
+  const Graph graph = transforms::prediction(model, model.outputs);
+  const Batch inputs = random_inputs(graph, 64, 1);
+  const auto run = [&](const std::string& cpu) {
+    return run_compiled(graph, inputs, 64, {.batch = 64, .precision = Precision::BF16, .cpu = cpu});
+  };
+  const Batch rounded = run("");
+  EXPECT_EQ(difference(rounded, run(runnable_cpus()[1]), 1e-6), "");
+  EXPECT_EQ(difference(evaluate(graph, inputs, 64), rounded, 1e-2), "");
+  EXPECT_NE(difference(evaluate(graph, inputs, 64), rounded, 1e-4), "");
+}
+
+TEST(Scheduler, RefusesWhatNoMemoryHolds) {
+  EXPECT_THROW(compile(step_of(dense(40'000, 40'000)), {.batch = 2'000'000'000}), Error);
+}
+
+}  // namespace
+}  // namespace nnc::testing

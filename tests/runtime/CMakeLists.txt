@@ -1,0 +1,1 @@
+nnc_test(runtime_tests nnc_runtime)

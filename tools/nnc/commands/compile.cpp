@@ -1,0 +1,124 @@
+// `nnc compile`: a model and its weights as object code, with a C header beside it.
+#include <algorithm>
+#include <map>
+
+#include "compiler/c_header.h"
+#include "compiler/standalone.h"
+#include "ir/caller.h"
+#include "tools/data/output_file.h"
+#include "tools/data/schema.h"
+#include "tools/nnc/json.h"
+#include "tools/nnc/open.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/initialise.h"
+#include "tools/train/program.h"
+
+namespace nnc::cli {
+namespace {
+
+// More examples at once would only make the caller's struct larger.
+constexpr int64_t most_predicted = 64;
+
+Container container_for(const std::filesystem::path& path) {
+  const std::map<std::string, Container> containers{
+      {".o", Container::Object}, {".a", Container::Archive}, {".so", Container::SharedLibrary}};
+  const auto found = containers.find(path.extension().string());
+  if (found == containers.end()) throw UsageError("-o names the file to write: NAME.o, NAME.a or NAME.so");
+  return found->second;
+}
+
+/// What each class is called, or else each column, with a category's values as `column=value`.
+std::vector<std::string> labels_of(const data::FieldSchema& field) {
+  if (!field.class_names().empty()) return field.class_names();
+  std::vector<std::string> labels;
+  for (const data::ColumnSchema& column : field.columns) {
+    if (column.kind != data::ColumnSchema::Kind::Category) labels.push_back(column.name);
+    for (const std::string& category : column.categories)
+      if (column.kind == data::ColumnSchema::Kind::Category) labels.push_back(column.name + "=" + category);
+  }
+  return labels;
+}
+
+void add_arguments(StandaloneModel& standalone, const Model& model, const std::vector<NamedValue>& outputs,
+                   const data::Schema& schema) {
+  for (const Field& field : model.fields) {
+    const auto known = schema.fields.find(field.name);
+    (field.is_target ? standalone.targets : standalone.inputs)
+        .push_back({field.name, model.graph[field.value].type, field.classes, caller::field(field.name),
+                    known == schema.fields.end() ? std::vector<std::string>{} : labels_of(known->second)});
+  }
+  for (const NamedValue& output : outputs)
+    standalone.outputs.push_back(
+        {output.name, model.graph[output.value].type, output.classes, transforms::value_result(output.name)});
+}
+
+void add_training(StandaloneModel& standalone, const Arguments& arguments, const train::Problem& problem,
+                  train::Weights& weights) {
+  const Stage& stage = chosen_stage(arguments, problem.model);
+  if (stage.lbfgs) fail(stage.span, "`lbfgs` has no training step to compile; choose another stage with --stage");
+  const Graph& step = standalone.training_step.emplace(transforms::training_step(problem.model, stage));
+  const auto is_steps = [&](ValueId id) {
+    return std::get<op::Input>(step[id].op) == op::Input{"steps", op::Role::Counter, {DType::Int}};
+  };
+  const std::optional<int64_t> steps = arguments.steps ? arguments.steps : stage.steps;
+  if (!steps && std::ranges::any_of(step.inputs(), is_steps))
+    fail(stage.span, "this stage uses `steps`, which no data settles here; say how many there will be with --steps");
+
+  standalone.training_batch = arguments.batch.value_or(stage.batch);
+  standalone.loss = transforms::loss_result;
+  standalone.counters = {.seed = train::seed_counter(arguments.seed.value_or(0)),
+                         .steps = static_cast<int32_t>(steps.value_or(1)),
+                         .stage = static_cast<int32_t>(&stage - problem.model.stages.data())};
+  weights.merge(train::initial_values(problem, stage.optimizer_state, weights, standalone.counters));
+  train::require_variables(step, weights);
+}
+
+}  // namespace
+
+Status run_compile(const Arguments& arguments) {
+  const std::filesystem::path path = arguments.output;
+  const Container container = container_for(path);
+  const std::filesystem::path header = std::filesystem::path(path).replace_extension(".h");
+  Opened opened =
+      open(arguments, {.purpose = arguments.weights.empty() ? data::Purpose::Train : data::Purpose::Predict});
+  const train::Problem& problem = opened.problem;
+  for (const std::string& output : {path.string(), header.string()}) check_output(output, arguments, problem);
+  if (arguments.weights.empty() && !arguments.trains)
+    note(arguments, "With no --weights, the model has its initial weights.");
+  train::complete(opened.weights, problem, arguments.seed.value_or(0));
+
+  const Model model = problem.for_inference();
+  const std::vector<NamedValue> outputs = chosen_outputs(arguments, model);
+  StandaloneModel standalone{.name = c_identifier(path.stem().string()),
+                             .prediction = transforms::prediction(model, outputs),
+                             .counters = opened.counters};
+  train::require_variables(standalone.prediction, opened.weights);
+  standalone.prediction_batch = std::min(most_predicted, train::inference_batch(standalone.prediction));
+  add_arguments(standalone, model, outputs, data::decode_schema(problem.schema));
+  for (const Variable& variable : model.variables) standalone.accessible.push_back(variable.name);
+  standalone.value_of_variable = [&](const std::string& name) { return opened.weights.at(name).doubles(); };
+  if (arguments.trains) add_training(standalone, arguments, problem, opened.weights);
+
+  Options options = problem.options;
+  options.triple = arguments.target;
+  const StandaloneFiles files = compile_standalone(standalone, options, container);
+  data::OutputFile code(path);
+  code.write(files.code);
+  data::write_file(header, files.header);
+  code.commit();
+
+  if (arguments.json) {
+    print(Json()
+              .text("code", path.string())
+              .text("header", header.string())
+              .text("cpu", files.cpu)
+              .count("model_bytes", files.model_bytes)
+              .line());
+  } else {
+    note(arguments, fmt::format("Wrote {} and {} for {}. A {}_model takes {} bytes.", path.string(), header.string(),
+                                files.cpu, standalone.name, grouped(files.model_bytes)));
+  }
+  return Status::Success;
+}
+
+}  // namespace nnc::cli
