@@ -136,8 +136,6 @@ std::string emit_module(const Cpu& cpu, Emission emission, const std::function<v
   fill(module);
   // The loops are vectorised, unrolled and free of common subexpressions already, so no optimisation passes run.
   if (llvm::verifyModule(module, &llvm::errs())) throw std::logic_error("the generated LLVM IR is not valid");
-  if (const char* tune = getenv("NNC_TUNE"))
-    for (llvm::Function& function : module) function.addFnAttr("tune-cpu", tune);  // TUNING
 
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);

@@ -135,6 +135,15 @@ class Parser {
     if (++depth_ > max_nesting) fail(here(), "this is nested more than {} deep", max_nesting);
   }
 
+  Pattern pattern() {
+    if (text(at_ + 1) == ")" || !accept("(")) return {name()};
+    deepen();
+    std::vector<Pattern> parts;
+    items(")", [&] { parts.push_back(pattern()); });
+    --depth_;
+    return {parts[0].name, std::move(parts)};
+  }
+
   Expression nested(Precedence loosest) {
     skip_line_end();
     deepen();
@@ -359,8 +368,8 @@ class Parser {
         break;
       case S::Let:
       case S::Output:
-        if (text(at_ + 1) != ")" && accept("(")) items(")", [&] { s.pattern.push_back(name()); });
-        s.name = s.pattern.empty() ? name() : s.pattern[0];
+        s.pattern = pattern();
+        s.name = s.pattern.name;
         s.value = assigned();
         break;
       case S::Next:

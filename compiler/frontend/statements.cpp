@@ -39,6 +39,13 @@ Expression parse_text(std::string path, std::string_view text) {
   return parse_expression(std::make_shared<const Source>(Source{std::move(path), std::string(text)}));
 }
 
+std::vector<Name> names_in(const Name& first, const Pattern& pattern) {
+  if (pattern.parts.empty()) return {first};
+  std::vector<Name> names;
+  for (const Pattern& part : pattern.parts) std::ranges::copy(names_in(part.name, part), std::back_inserter(names));
+  return names;
+}
+
 }  // namespace
 
 Interpreter::Interpreter(Program& program, Context& context)
@@ -76,7 +83,7 @@ std::vector<Declaration> Interpreter::declarations() {
       if (s->kind == S::Import) throw;
       context_.spend(max_nodes / 1000);
       context_.loops.clear();
-      for (const Name& name : s->pattern.empty() ? std::span(&s->name, 1) : s->pattern) {
+      for (const Name& name : names_in(s->name, s->pattern)) {
         if (s->kind != S::Assert) scope->define(name, Unknown{std::make_shared<const Error>(error)});
       }
     }
@@ -149,23 +156,25 @@ Object Interpreter::setting(const Statement& s, const std::string& text, const S
 void Interpreter::define_value(const Statement& s, Scope& scope) {
   std::optional<Scoped<std::string>> named;
   if (!scope.in_prelude()) named.emplace(context_.builder.origin.name, std::string(s.name.text.substr(0, max_nesting)));
-  const Object value = evaluate(*s.value, scope);
-  const auto define = [&](const Name& name, const Object& part) {
-    scope.define(name, part);
+  const std::function<void(const Pattern&, const Object&)> define = [&](const Pattern& pattern, const Object& value) {
+    const auto& [name, parts] = pattern;
+    if (!parts.empty()) {
+      const auto* sequence = value.as<Sequence>();
+      if (sequence == nullptr) fail("{} is not a tuple, so it cannot be taken apart", describe(value));
+      if (sequence->items().size() != parts.size()) {
+        fail("there are {} names, but {} has {} parts", parts.size(), describe(value), sequence->items().size());
+      }
+      context_.spend(parts.size());
+      for (size_t i = 0; i < parts.size(); ++i) define(parts[i], sequence->items()[i]);
+      return;
+    }
+    scope.define(name, value);
     if (s.kind != S::Output || name.text == "_") return;
-    const Array array = to_array(context_, part);
+    const Array array = to_array(context_, value);
     model_.outputs.push_back({std::string(name.text), array.value.id, array.classes});
     check_dependence(array.value.id, fmt::format("`{}`", name.text), true);
   };
-  if (s.pattern.empty()) return define(s.name, value);
-
-  const auto* sequence = value.as<Sequence>();
-  if (sequence == nullptr) fail("{} is not a tuple, so it cannot be taken apart", describe(value));
-  if (sequence->items().size() != s.pattern.size()) {
-    fail("there are {} names, but {} has {} parts", s.pattern.size(), describe(value), sequence->items().size());
-  }
-  context_.spend(s.pattern.size());
-  for (size_t i = 0; i < s.pattern.size(); ++i) define(s.pattern[i], sequence->items()[i]);
+  define(s.pattern, evaluate(*s.value, scope));
 }
 
 void Interpreter::define_layer(const Statement& s, Scope& scope) {

@@ -54,6 +54,12 @@ struct Name {
   Span span;
 };
 
+/// A name, or a tuple of patterns, whose `name` is then its first.
+struct Pattern {
+  Name name;
+  std::vector<Pattern> parts;
+};
+
 struct TypeSyntax {
   Name element;  // float, int, bool or class
   std::optional<Expression> classes;
@@ -88,8 +94,8 @@ struct Statement {
   };
 
   Kind kind = Kind::Let;
-  Name name;                  // what it defines, or else its keyword
-  std::vector<Name> pattern;  // of `let (a, b)`
+  Name name;        // what it defines, or else its keyword
+  Pattern pattern;  // of `let` and `output`
   std::optional<TypeSyntax> type;
   std::optional<Expression> value;
   std::optional<Expression> detail;  // the count of a repeated layer, or the message of an assertion

@@ -8,7 +8,12 @@
 namespace nnc::schedule {
 namespace {
 
-constexpr int most_rounds = 4;
+constexpr int most_rounds = 3;
+
+// A chain starts only from an option that is not much dearer, and ends after this many moves that gain nothing.
+constexpr double worth_trying = 1.2;
+constexpr size_t longest_chain = 8;
+constexpr double negligible_cycles = 1;
 
 using Items = std::vector<std::vector<Option>>;
 
@@ -38,18 +43,37 @@ class Search {
     picks_.assign(items_.size(), undecided);
     for (int item = 0; item < std::ssize(items_); ++item) set(item, seed[item]);
     spread();
+    repeat([&](int item) { return improve(item); });
+    return choice();
+  }
+
+  Choice refine(const Choice& start) {
+    for (int item = 0; item < std::ssize(items_); ++item) set(item, start.picks[item]);
+    repeat([&](int item) {
+      bool changed = false;
+      for (int pick = 0; pick < std::ssize(items_[item]); ++pick)
+        if (pick != picks_[item] && items_[item][pick].cycles < worth_trying * local_cycles(item))
+          changed |= try_chain(item, pick);
+      return changed;
+    });
+    return choice();
+  }
+
+ private:
+  void repeat(const std::function<bool(int)>& change) {
     for (int round = 0, changes = 1; round < most_rounds && changes > 0; ++round) {
       changes = 0;
-      for (int item = 0; item < std::ssize(items_); ++item) changes += improve(item) ? 1 : 0;
+      for (int item = 0; item < std::ssize(items_); ++item) changes += change(item) ? 1 : 0;
     }
+  }
 
+  [[nodiscard]] Choice choice() const {
     Choice choice{picks_};
     for (size_t item = 0; item < items_.size(); ++item) choice.cycles += items_[item][picks_[item]].cycles;
     for (const auto& claims : claims_.items) choice.cycles += buffer_cycles(claims);
     return choice;
   }
 
- private:
   void set(int item, int pick) {
     if (picks_[item] != undecided)
       for (const Claim& claim : items_[item][picks_[item]].claims) std::erase(claims_[claim.buffer], &claim);
@@ -71,20 +95,63 @@ class Search {
     return cycles;
   }
 
-  /// Moves an item to its best option, given the others. Returns whether it moved.
-  bool improve(int item) {
+  /// All that an item's pick can change.
+  double local_cycles(int item) {
+    double cycles = items_[item][picks_[item]].cycles;
+    for (BufferId buffer : buffers_[item]) cycles += buffer_cycles(claims_[buffer]);
+    return cycles;
+  }
+
+  /// Moves an item to its best option among those that are `allowed` once tried. Returns whether it moved.
+  bool improve(int item, const std::function<bool()>& allowed = {}) {
     const int before = picks_[item];
-    int best = undecided;
-    double least = std::numeric_limits<double>::infinity();
+    int best = before;
+    double least = before == undecided || allowed ? std::numeric_limits<double>::infinity() : local_cycles(item);
     for (int pick = 0; pick < std::ssize(items_[item]); ++pick) {
-      double cycles = items_[item][pick].cycles;
-      if (cycles > least) continue;
+      if (pick == before || items_[item][pick].cycles >= least) continue;
       set(item, pick);
-      for (BufferId buffer : buffers_[item]) cycles += buffer_cycles(claims_[buffer]);
-      if (cycles < least || (cycles == least && pick == before)) least = cycles, best = pick;
+      if (allowed && !allowed()) continue;
+      if (const double cycles = local_cycles(item); cycles < least) least = cycles, best = pick;
     }
     set(item, best);
     return best != before;
+  }
+
+  /// A change may pay only once its neighbours follow. So they are made to, and the best stopping point is kept.
+  bool try_chain(int first, int pick) {
+    std::vector<std::pair<int, int>> undo;
+    double change = 0;
+    double best_change = -negligible_cycles;
+    size_t best_length = 0;
+    const auto move = [&](int item, const auto& how) {
+      const int before = picks_[item];
+      const double cycles = local_cycles(item);
+      if (!how()) return;
+      undo.emplace_back(item, before);
+      change += local_cycles(item) - cycles;
+      if (change < best_change) best_change = change, best_length = undo.size();
+    };
+    move(first, [&] { return set(first, pick), true; });
+    for (size_t next = 0; next < undo.size() && undo.size() < best_length + longest_chain; ++next) {
+      for (BufferId buffer : buffers_[undo[next].first]) {
+        for (int other : users_[buffer]) {
+          const double disagreement = buffer_cycles(claims_[buffer]);
+          if (disagreement == 0 || std::ranges::count(undo, other, &std::pair<int, int>::first) > 0 ||
+              !disagrees(other, undo[next].first, buffer))
+            continue;
+          move(other, [&] { return improve(other, [&] { return !disagrees(other, undo[next].first, buffer); }); });
+        }
+      }
+    }
+    for (; undo.size() > best_length; undo.pop_back()) set(undo.back().first, undo.back().second);
+    return best_length > 0;
+  }
+
+  [[nodiscard]] bool disagrees(int item, int other, BufferId buffer) const {
+    for (const Claim& mine : items_[item][picks_[item]].claims)
+      for (const Claim& theirs : items_[other][picks_[other]].claims)
+        if (mine.buffer == buffer && theirs.buffer == buffer && mine.dim != theirs.dim) return true;
+    return false;
   }
 
   void spread() {
@@ -122,7 +189,7 @@ Choice choose(const Plan& plan, const Items& items, const std::vector<std::vecto
   Search search(plan, items, disagreement);
   std::vector<Choice> choices;
   for (const std::vector<int>& seed : seeds) choices.push_back(search.from(seed));
-  return std::ranges::min(choices, {}, &Choice::cycles);
+  return search.refine(std::ranges::min(choices, {}, &Choice::cycles));
 }
 
 }  // namespace nnc::schedule

@@ -33,8 +33,8 @@ struct Choice {
   double cycles = 0;
 };
 
-/// Completes each seed, spreading from decided items to their dearest neighbours, improves it one item at a time, and
-/// returns the cheapest.
+/// Completes each seed, spreading from decided items to their dearest neighbours, and improves it one item at a time.
+/// Then it improves the cheapest by changing chains of neighbours together.
 Choice choose(const Plan& plan, const std::vector<std::vector<Option>>& items,
               const std::vector<std::vector<int>>& seeds, const Disagreement& disagreement);
 

@@ -139,7 +139,7 @@ class NestBuilder {
 
   /// The reduction takes long enough to hide fetching what the epilogue will update.
   void prefetch_epilogue(const Tile& tile) {
-    if (!kernel_.is_product() || kernel_.lanes.term != kernel_.lanes.out || getenv("NNC_NOPF")) return;  // TUNING
+    if (!kernel_.is_product() || kernel_.lanes.term != kernel_.lanes.out) return;
     for (const Store& store : kernel_.stores) {
       const Buffer& buffer = plan_[store.access.buffer];
       if (buffer.kind != Buffer::Kind::Variable || 4 * buffer.bytes < plan_.target.l2_bytes) continue;

@@ -13,6 +13,9 @@ constexpr int nominal_threads = 2;
 // More examples than this in a group gain no reuse of weights, and only crowd the cache.
 constexpr int64_t most_members = 64;
 
+// Once groups are so small that they cost this much more than the best, smaller ones are not tried.
+constexpr double hopeless = 1.08;
+
 /// The batch in 1, 2, 4, ... even groups, and whole vectors of examples.
 std::set<int64_t, std::greater<>> group_sizes(int64_t batch, int width) {
   std::set<int64_t, std::greater<>> sizes{1};
@@ -65,11 +68,11 @@ Plan make_plan(const Graph& graph, const Options& options, const Target& target,
 
   std::optional<Plan> best;
   for (int64_t members : group_sizes(options.batch, fused.width())) {
-    if (getenv("NNC_M") && atoi(getenv("NNC_M")) != members) continue;  // TUNING
     Plan plan = arrange(fused, options.batch, members);
     plan.cycles = nominal_cycles(plan);
-    if (getenv("NNC_V")) fmt::print(stderr, "members {} cycles {:.0f}\n", members, plan.cycles);  // TUNING
-    if (!best || plan.cycles < best->cycles) best = std::move(plan);
+    const double cycles = plan.cycles;
+    if (!best || cycles < best->cycles) best = std::move(plan);
+    if (members < fused.width() && cycles > hopeless * best->cycles) break;
   }
 
   partition(*best, options.threads);

@@ -19,6 +19,13 @@ constexpr double tile_cycles = 8;
 // A loop body is unrolled up to about this much work, which hides the loop's own instructions.
 constexpr double unrolled_cycles = 12;
 
+// Loads never overlap the arithmetic perfectly, and whole vectors often come from further than L1.
+constexpr double unhidden_load_share = 0.1;
+constexpr double vector_load_cycles = 0.1;
+
+// Of the registers, for a product's accumulators.
+constexpr double accumulators_share = 0.875;
+
 /// The unrolling of one parallel axis.
 struct Side {
   const Axis* axis = nullptr;
@@ -106,7 +113,7 @@ class TileSearch {
 
   void try_unrolls(const Axis* rows, const Axis* columns, Tile& best) const {
     const int registers = plan_.target.registers;
-    const int most = kernel_.is_product() ? registers * 7 / 8 : sums_across_lanes() ? registers / 2 : registers / 4;
+    const int most = kernel_.is_product() ? static_cast<int>(registers * accumulators_share) : sums_across_lanes() ? registers / 2 : registers / 4;
     const int64_t row_count = rows ? count(*rows) : 1;
     const int widest = sums_across_lanes() ? std::min(plan_.width(), most) : rows ? 6 : most;
     const Reuse reuse = reuse_of(rows, columns);
@@ -158,8 +165,7 @@ class TileSearch {
       loads += times * factors_[factor].cycles;
       vectors += factors_[factor].is_vector ? times : 0;
     }
-    // Loads never overlap the arithmetic perfectly, and whole vectors often come from further than L1.
-    step = std::max(step, loads) + 0.1 * loads + 0.1 * vectors;
+    step = std::max(step, loads) + unhidden_load_share * loads + vector_load_cycles * vectors;
     const double finish = sums_across_lanes() ? down * (epilogue_cycles_ + 1.5 * across + 4) : sums * epilogue_cycles_;
     return terms_ * step + finish + tile_cycles;
   }

@@ -97,7 +97,8 @@ TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   EXPECT_EQ(count_of(kernel_with(plan, "tanh("), "a.bias["), 1) << plan;
   EXPECT_EQ(count_of(kernel_with(plan, "tanh("), "sum("), 1) << plan;
   const std::string update = kernel_with(plan, "  a.weight[");
-  EXPECT_EQ(count_of(update, "x"), 1) << plan;
+  EXPECT_EQ(count_of(update, "j<300"), 1) << plan;
+  EXPECT_EQ(count_of(update, "b<16"), 1) << plan;
   EXPECT_EQ(count_of(update, "sqrt("), 1) << plan;
 }
 

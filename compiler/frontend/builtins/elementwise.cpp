@@ -10,8 +10,8 @@ namespace {
 using op::Elementwise;
 using enum op::Elementwise;
 
-/// A whole power up to this is a few products, which are quicker than `Pow`.
-constexpr int64_t largest_unrolled_power = 64;
+/// A whole power up to this is a few products, which are quicker than `Pow`. More would lose digits.
+constexpr int64_t largest_unrolled_power = 8;
 
 bool is_comparison(Elementwise kind) { return kind == Less || kind == LessEqual || kind == Equal || kind == NotEqual; }
 bool is_logical(Elementwise kind) { return kind == And || kind == Or || kind == Not; }
@@ -166,11 +166,10 @@ Object power(Context& context, const Object& base, const Object& exponent) {
   if (stays_whole && p > 0) return whole_power(context, x, *exponent.as<int64_t>());
   if (x.is<Array>() && p == 0.5) return apply(context, Sqrt, {x});
   if (x.is<Array>() && p == -0.5) return apply(context, Div, {1.0, apply(context, Sqrt, {x})});
-  if (x.is_number() || p == 0 || p != std::floor(p) || std::abs(p) > largest_unrolled_power) {
+  if (x.is_number() || p == 0 || p != std::floor(p) || p < 0 || p > largest_unrolled_power) {
     return apply(context, Pow, {x, exponent});
   }
-  const Object product = whole_power(context, apply(context, ToFloat, {x}), static_cast<int64_t>(std::abs(p)));
-  return p > 0 ? product : apply(context, Div, {1.0, product});
+  return whole_power(context, apply(context, ToFloat, {x}), static_cast<int64_t>(p));
 }
 
 Object division(Context& context, Elementwise kind, const Object& a, const Object& b) {

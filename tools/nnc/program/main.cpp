@@ -93,12 +93,10 @@ class Command {
     return *this;
   }
 
-  Command& flag(const std::string& name, bool& value, const std::string& help) {
-    app_.add_flag(name, value, help)->group(group_);
+  Command& json() {
+    flag("--json", a_.json, "Print results as JSON");
     return *this;
   }
-
-  Command& json() { return flag("--json", a_.json, "Print results as JSON"); }
 
   Command& data() {
     group_ = "Data";
