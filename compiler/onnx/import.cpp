@@ -121,7 +121,7 @@ class Trial {
  private:
   [[nodiscard]] std::string heading() const {
     const std::string maker = printable(model_.producer + " " + model_.producer_version);
-    return fmt::format("# Imported from ONNX (opset {}{}).\n", model_.opset,
+    return fmt::format("# Imported from ONNX (opset {}{}). Give its .safetensors file as `--weights`.\n", model_.opset,
                        model_.producer.empty() ? "" : ", made by " + maker) +
            (script.has_doubles ? "# The original computes in 64 bits; `--precision f64` does too.\n\n" : "\n");
   }

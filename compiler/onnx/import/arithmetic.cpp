@@ -43,6 +43,11 @@ std::string stretchable(const Fitted& part, size_t rank) {
   return code(x, suits ? x.held : least);
 }
 
+/// Whether `b` is a fixed `number` that would not stretch `a`.
+bool is_neutral(const Term& b, double number, const Term& a) {
+  return b.known() && !b.learned && b.uniform() == number && joint_shape(a.shape, b.shape) == a.shape;
+}
+
 bool has(const std::string& letters, char letter) { return letters.find(letter) != std::string::npos; }
 
 }  // namespace
@@ -86,6 +91,7 @@ Term pointwise(const Formula& formula, const Terms& operands) {
 }
 
 Term operator+(const Term& a, const Term& b) {
+  if (is_neutral(b, 0, a)) return a;
   return pointwise({"+", [](double x, double y, double) { return x + y; }}, {a, b});
 }
 
@@ -94,7 +100,7 @@ Term operator-(const Term& a, const Term& b) {
 }
 
 Term operator*(const Term& a, const Term& b) {
-  if (b.shape.empty() && b.uniform() == 1) return a;
+  if (is_neutral(b, 1, a)) return a;
   return pointwise({"*", [](double x, double y, double) { return x * y; }}, {a, b});
 }
 

@@ -1,5 +1,5 @@
 // The operators of `ai.onnx.ml` that scikit-learn's linear models, perceptrons and scalers become.
-#include <algorithm>
+#include <cmath>
 
 #include "compiler/onnx/import/translate.h"
 
@@ -26,6 +26,14 @@ Terms normalizer(Call& c) {
 Terms binarizer(Call& c) {
   const Term x = c.input(0);
   return {cast(pointwise({">", nullptr, DType::Bool}, {x, scalar(c.script, c.real("threshold", 0))}), x.dtype)};
+}
+
+Terms imputer(Call& c) {
+  const Term x = named(c.floats(0));
+  const double missing = c.real("replaced_value_float", 0);
+  const Term is_missing = std::isnan(missing) ? pointwise({"is_nan({})", nullptr, DType::Bool}, {x})
+                                              : pointwise({"==", nullptr, DType::Bool}, {x, scalar(c.script, missing)});
+  return {where(is_missing, list(c, c.required<Reals>("imputed_value_floats")), x)};
 }
 
 Term scores(Call& c) {
@@ -74,6 +82,7 @@ Terms zip_map(Call& c) {
 Rules classical_rules() {
   return {{"ai.onnx.ml.Scaler", scaler},
           {"ai.onnx.ml.Normalizer", normalizer},
+          {"ai.onnx.ml.Imputer", imputer},
           {"ai.onnx.ml.Binarizer", binarizer},
           {"ai.onnx.ml.LinearRegressor", regressor},
           {"ai.onnx.ml.LinearClassifier", classifier},

@@ -1,4 +1,6 @@
 // Operators that hold graphs.
+#include <cmath>
+
 #include "compiler/onnx/import/translate.h"
 
 namespace nnc::onnx {
@@ -11,6 +13,38 @@ Terms branch(Call& c) {
   const auto then_branch = c.required<Body>("then_branch");
   const auto else_branch = c.required<Body>("else_branch");
   return c.body(c.known(0).uniform() != 0 ? *then_branch : *else_branch).run();
+}
+
+/// Its conditions must follow from constants. It is unrolled, since its body may index by the iteration.
+Terms unrolled(Call& c) {
+  constexpr int64_t most_iterations = 1024;
+  const auto graph = c.required<Body>("body");
+  const size_t carries = std::max<size_t>(c.node.inputs.size(), 2) - 2;
+  if (graph->inputs.size() != carries + 2 || graph->outputs.size() < carries + 1)
+    fail("its body does not suit its inputs");
+  const double limit = c.optional(0) ? c.known(0).uniform().value_or(0) : INFINITY;
+  const bool tests = c.optional(1).has_value();
+  Terms state{c.optional(1).value_or(scalar(c.script, 1, DType::Bool))};
+  for (size_t i = 0; i < carries; ++i) state.push_back(c.input(i + 2));
+
+  std::vector<Terms> rows(graph->outputs.size() - state.size());
+  for (int64_t iteration = 0; static_cast<double>(iteration) < limit; ++iteration) {
+    if (tests && !state[0].known()) fail("its condition must follow from shapes and constants");
+    if (tests && state[0].uniform() == 0) break;
+    if (iteration == most_iterations) fail("at most {} iterations are supported", most_iterations);
+    Translation body = c.body(*graph);
+    body.define(graph->inputs[0].name, scalar(c.script, static_cast<double>(iteration), DType::Int));
+    for (size_t i = 0; i < state.size(); ++i) body.define(graph->inputs[i + 1].name, named(state[i]));
+    state = body.run();
+    for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(unsqueeze(named(state[carries + 1 + i]), 0));
+    state.resize(carries + 1);
+  }
+  state.erase(state.begin());
+  for (const Terms& parts : rows) {
+    if (parts.empty()) fail("empty tensors are not supported");
+    state.push_back(concat(parts, 0));
+  }
+  return state;
 }
 
 /// The language has no empty tuple, so 0 stands for none.
@@ -115,6 +149,6 @@ Terms loop(Call& c) {
 
 }  // namespace
 
-Rules control_rules() { return {{"If", branch}, {"Scan", loop}}; }
+Rules control_rules() { return {{"If", branch}, {"Loop", unrolled}, {"Scan", loop}}; }
 
 }  // namespace nnc::onnx

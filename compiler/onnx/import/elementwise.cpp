@@ -121,6 +121,7 @@ Terms selu(Call& c) {
 Terms prelu(Call& c) {
   const Term x = c.floats(0);
   Term slope = c.floats(1);
+  slope.learned = slope.is_weight();
   // The first versions had a slope for each channel.
   const bool by_channel = c.opset < 7 && slope.rank() == 1;
   while (by_channel && slope.rank() + 1 < x.rank()) slope = unsqueeze(slope, 1);

@@ -6,12 +6,10 @@
 namespace nnc::onnx {
 namespace {
 
-bool is_weight(const Term& x, int rank) { return x.known() && x.learned && x.rank() == rank; }
-
 Terms product_of(Call& c) {
   const Term a = c.floats(0);
   const Term b = c.floats(1);
-  if (!is_weight(b, 2) || a.rank() == 0) return {matmul(a, b)};
+  if (!b.is_weight() || b.rank() != 2 || a.rank() == 0) return {matmul(a, b)};
   return {dense(c, a, transpose(b, {1, 0}), c.absorb_bias({b.shape[1]}, a.rank()))};
 }
 
@@ -30,12 +28,11 @@ Terms gemm(Call& c) {
   if (bias) bias = beta.uniform() == 0 ? std::nullopt : std::optional(*bias * beta);
 
   const Shape outputs{weight.shape[0]};
-  if (is_weight(weight, 2) && bias && bias->known() &&
-      (bias->shape == outputs || bias->shape == Shape{1, outputs[0]})) {
+  if (weight.is_weight() && bias && bias->known() && (bias->shape == outputs || bias->shape == Shape{1, outputs[0]})) {
     return {dense(c, a, weight * alpha, reshape(*bias, outputs))};
   }
   const Term y =
-      is_weight(weight, 2) ? dense(c, a, weight * alpha, std::nullopt) : matmul(a, matrix(1, c.flag("transB"))) * alpha;
+      weight.is_weight() ? dense(c, a, weight * alpha, std::nullopt) : matmul(a, matrix(1, c.flag("transB"))) * alpha;
   return {bias ? y + *bias : y};
 }
 

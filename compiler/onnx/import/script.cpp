@@ -18,7 +18,7 @@ struct Definition {
 /// What ONNX has and the prelude lacks. A file gets those that it uses.
 constexpr auto definitions = std::to_array<Definition>({
     {"Fixed",
-     "# A tensor of the weights file that training leaves alone.\n"
+     "# A tensor that comes from the weights file, and that training leaves alone.\n"
      "module Fixed(shape) {\n  state value = zeros(shape)\n}"},
     {"ResetFirstGRU", R"(# A GRU that resets its state before the product, not after it.
 module ResetFirstGRU(input_size, n) {
@@ -112,7 +112,7 @@ bool is_reserved(const std::string& name) {
 }
 
 size_t Script::reserve(int64_t count) {
-  if (count > allowance) fail("the constants that it computes are too large");
+  if (count > allowance) fail("its constants or its unrolled loops are too large");
   allowance -= count;
   return count;
 }
@@ -149,8 +149,8 @@ std::string Script::layer(const std::string& identity, std::string_view wanted, 
 std::string Script::tensor(std::string_view wanted, const Weight& weight, bool trained, const Shape& shape) {
   auto& [text, declared] = tensors_[weight.values];
   if (text.empty()) {
-    const std::string name = claim(wanted, trained ? "w" : "table");
-    declare(fmt::format(fmt::runtime(trained ? "param {}: float{} = 0" : "layer {} = Fixed({})"), name,
+    const std::string name = claim(wanted.starts_with("onnx::") ? "" : wanted, trained ? "w" : "table");
+    declare(fmt::format(fmt::runtime(trained ? "param {}: float{} = normal(0, 0.02)" : "layer {} = Fixed({})"), name,
                         trained && weight.shape.empty() ? "" : sizes(weight.shape)));
     text = trained ? name : name + ".value";
     declared = weight.shape;
@@ -218,7 +218,7 @@ std::string tight(const std::string& text) { return loosest(text) == Atom ? text
 
 std::string infix(const std::string& a, std::string_view symbol, const std::string& b) {
   const Binding own = binding_of(symbol);
-  const bool chains = own == Sum || own == Product;
+  const bool chains = own == Sum || (own == Product && symbol != "@");
   return fmt::format("{} {} {}", loosest(a) > own || (chains && loosest(a) == own) ? a : tight(a), symbol,
                      loosest(b) > own ? b : tight(b));
 }

@@ -32,7 +32,7 @@ Terms literal(Call& c) {
 /// PyTorch stores equal weights once, and copies them. The copy is a weight of its own.
 Terms identity(Call& c) {
   Term x = c.any(0);
-  if (!x.learned) return {x};
+  if (!x.is_weight()) return {x};
   x.source = c.node.outputs[0];
   c.script.reserve(product(x.shape));
   x.values = share(*x.values);
@@ -153,8 +153,7 @@ Terms gathered(Call& c) {
   const Term x = c.any(0);
   const Term indices = c.input(1);
   const int axis = x.axis(c.integer("axis", 0));
-  if (!x.known() || !x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known())
-    return {gather(x, indices, axis)};
+  if (!x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known()) return {gather(x, indices, axis)};
   const std::string layer = c.layer("embed", fmt::format("Embedding({}, {})", x.shape[0], x.shape[1]), {{"weight", x}});
   Shape shape = indices.shape;
   shape.push_back(x.shape[1]);

@@ -7,7 +7,8 @@ namespace nnc::onnx {
 namespace {
 
 /// A longer list of numbers goes into the weights file.
-constexpr size_t longest_literal = 8;
+constexpr size_t most_literal_floats = 8;
+constexpr size_t most_literal_integers = 64;
 
 /// Every integer up to this is a float.
 constexpr double largest_stored_integer = 1 << 24;
@@ -52,7 +53,7 @@ std::string constant_code(const Term& x, const Shape& shape) {
   if (x.dtype == DType::Int && counts_up(values)) {
     return script.reshaped(fmt::format("iota({})", script.size(flat[0])), flat, shape);
   }
-  if (values.size() <= longest_literal) {
+  if (values.size() <= (x.dtype == DType::Int ? most_literal_integers : most_literal_floats)) {
     std::vector<std::string> numbers;
     for (const double value : values) numbers.push_back(script.number(value, x.dtype));
     return script.reshaped("[" + joined(numbers) + "]", flat, shape);

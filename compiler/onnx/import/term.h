@@ -33,6 +33,9 @@ struct Term {
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] bool known() const { return values != nullptr; }
 
+  /// Whether a layer should train it. A lone number is `learned` only in such a place.
+  [[nodiscard]] bool is_weight() const { return learned || (known() && !source.empty() && values->size() == 1); }
+
   /// The value of every element, if they are known to be equal.
   [[nodiscard]] std::optional<double> uniform() const;
 

@@ -9,8 +9,10 @@ namespace {
 
 using proto::Element;
 
-/// An expression gets a `let` once it is this long, or has a call within a call.
 constexpr size_t longest_inline = 48;
+
+/// What each graph takes from the allowance, which therefore also bounds loops within loops.
+constexpr int64_t graph_cost = 10'000;
 
 const Rules& rules() {
   static const Rules all = [] {
@@ -41,7 +43,13 @@ std::vector<std::string> reads(const proto::Node& node) {
   return names;
 }
 
-bool is_involved(const std::string& text) { return text.size() > longest_inline || std::ranges::count(text, '(') > 1; }
+/// A line ends once it is long or has a call within a call, but it takes in an activation that follows.
+bool ends_line(const std::string& text, const proto::Node& next) {
+  static const std::set<std::string> light{"Relu",    "LeakyRelu", "Elu",     "Selu",      "Gelu",     "Tanh",
+                                           "Sigmoid", "Identity",  "Squeeze", "Unsqueeze", "Transpose"};
+  if (light.contains(next.op)) return text.size() > longest_inline * 3 / 2;
+  return text.size() > longest_inline || std::ranges::count(text, '(') > 1;
+}
 
 /// A value's name, unless an exporter made it up.
 std::string_view chosen_name(const std::string& name) {
@@ -104,7 +112,7 @@ std::optional<Term> Translation::find(const std::string& name) const {
   Term term = to_term(script_, *found->second);
   term.source = name;
   // Exporters also keep scalar factors and masks among the initializers.
-  term.learned = term.dtype == DType::Float && term.rank() > 0 && (term.rank() <= 2 || term.values->size() > 1) &&
+  term.learned = term.dtype == DType::Float && term.values->size() > 1 &&
                  std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); });
   return term;
 }
@@ -116,6 +124,7 @@ Term Translation::at(const std::string& name) const {
 }
 
 Terms Translation::run() {
+  script_.reserve(graph_cost);
   std::set<std::string> needed;
   for (const proto::Port& output : graph_.outputs) {
     needed.insert(output.name);
@@ -177,7 +186,8 @@ void Translation::bind(const std::string& name, Term term) {
   const std::vector<const proto::Node*>& readers = readers_[name];
   if (readers.size() > 1) {
     term = named(term, kept_.contains(name) ? kept_[name] : chosen_name(name));
-  } else if (!term.known() && !term.fill && !readers.empty() && readers[0] != nullptr && is_involved(term.text)) {
+  } else if (!term.known() && !term.fill && !readers.empty() && readers[0] != nullptr &&
+             ends_line(term.text, *readers[0])) {
     term.text = script_.let(term.text, chosen_name(name));
   }
   define(name, std::move(term));
@@ -262,7 +272,7 @@ std::optional<Term> Call::absorb_bias(const Shape& shape, int rank) {
   if (add == nullptr || add->op != "Add" || add->inputs.size() != 2 || add->attributes.contains("axis"))
     return std::nullopt;
   const std::optional<Term> bias = translation_.find(add->inputs[add->inputs[0] == outputs_[0] ? 1 : 0]);
-  if (!bias || !bias->known() || !bias->learned || bias->rank() > rank) return std::nullopt;
+  if (!bias || !bias->is_weight() || bias->rank() > rank) return std::nullopt;
   Shape padded = shape;
   while (padded.size() < bias->shape.size()) padded.insert(padded.begin(), 1);
   if (padded != bias->shape) return std::nullopt;
