@@ -1,5 +1,8 @@
 // What an import writes and what it refuses, on models that are built here.
+#include <unistd.h>
+
 #include <cmath>
+#include <fstream>
 
 #include <gmock/gmock.h>
 
@@ -164,6 +167,8 @@ TEST(Import, NamesWhatItLacks) {
               HasSubstr("`Det`, `NonZero`"));
   EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"x"}, {"y"}, {{"leak", 0.1}}}})), HasSubstr("attribute `leak`"));
   EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"x", "x"}, {"y"}}})), HasSubstr("input 2"));
+  EXPECT_THAT(refusal(model_of(x, {}, {{"ArgMax", {"x"}, {"y"}, {{"axis", 1}, {"keepdims", 2}}}})),
+              HasSubstr("`keepdims = 2`"));
   EXPECT_THAT(refusal(model_of(x, {}, {{"Cast", {"x"}, {"y"}, {{"to", 10}}}})), HasSubstr("FLOAT16"));
   EXPECT_THAT(refusal(model_of(x, {}, {{"Relu", {"y"}, {"y"}}})), HasSubstr("before anything defines it"));
 }
@@ -215,6 +220,30 @@ TEST(Import, RunsALogisticRegression) {
                  {{"coefficients", Reals{1, 0, 0, 1}}, {"classlabels_ints", Shape{7, 3}}}}});
   // The scaled rows are (2, 1), (2, 3) and (2, 4).
   EXPECT_EQ(run_imported(onnx::import_model(model), {{{3, 2}, {2, 6, 2, 8, 2, NAN}}})[0], (Tensor{{3}, {7, 3, 3}}));
+}
+
+/// The bytes of a model whose one tensor, of a single float, is stored at `location`.
+std::string stored_apart(const std::string& location) {
+  const auto field = [](int number, const std::string& bytes) {
+    return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+  };
+  const std::string is_float = "\x10\x01";
+  const std::string is_external = "\x70\x01";
+  return field(7, field(5, is_float + field(13, field(1, "location") + field(2, location)) + is_external));
+}
+
+TEST(Import, ReadsWeightsOnlyFromTheModelsFolder) {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::temp_directory_path() / fmt::format("nnc_onnx_{}", getpid());
+  fs::create_directories(root / "model");
+  for (const char* name : {"outside", "model/inside"}) std::ofstream(root / name) << std::string("\0\0\0\x40", 4);
+  fs::create_symlink(root / "outside", root / "model/link");
+  const proto::Model model = proto::decode_model(stored_apart("inside"), root / "model");
+  EXPECT_EQ(*model.graph.initializers.at(0).values, std::vector{2.0});
+  for (const std::string location : {"../outside", "link", "absent"}) {
+    EXPECT_THROW(proto::decode_model(stored_apart(location), root / "model"), Error) << location;
+  }
+  fs::remove_all(root);
 }
 
 TEST(Import, RefusesEveryCutOfAFile) {

@@ -203,6 +203,8 @@ Terms padded(Call& c) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     if (before[axis] < 0 || after[axis] < 0 || x.shape[axis] == 0) fail("cropping is supported only in constant mode");
+    if (mode == "reflect" && std::max(before[axis], after[axis]) >= x.shape[axis])
+      fail("it reflects more than an axis has");
     Shape places(c.script.reserve(product({before[axis]}) + x.shape[axis] + product({after[axis]})));
     for (int64_t i = 0; i < std::ssize(places); ++i) places[i] = copied_place(mode, i - before[axis], x.shape[axis]);
     x = gather(x, integers(c.script, places), axis);

@@ -18,7 +18,7 @@ const Rules& rules() {
   static const Rules all = [] {
     Rules merged;
     for (const auto family : {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules,
-                              recurrent_rules, control_rules, classical_rules}) {
+                              resize_rules, recurrent_rules, control_rules, classical_rules}) {
       merged.merge(family());
     }
     return merged;
@@ -57,8 +57,9 @@ std::string_view chosen_name(const std::string& name) {
   return chosen && !is_reserved(name) ? std::string_view(name) : "";
 }
 
-/// `fc1` from `fc1.weight`, `fc1/kernel:0` or `/fc1/MatMul`.
-std::string owner_of(const std::string& name) {
+/// `fc1` from `fc1.weight`, `fc1/kernel:0`, `/fc1/MatMul` or `fc1/MatMul/ReadVariableOp:0`.
+std::string owner_of(std::string name) {
+  name = name.substr(0, name.find("/ReadVariableOp"));
   const size_t end = name.find_last_of("./");
   return end == std::string::npos ? "" : identifier(name.substr(0, end));
 }
@@ -255,6 +256,12 @@ std::string Call::choice(const std::string& name, const std::vector<std::string>
   std::string word = attribute<std::string>(name).value_or(words[0]);
   if (std::ranges::count(words, word) == 0) fail("`{} = \"{}\"` is not supported", name, printable(word));
   return word;
+}
+
+bool Call::flag(const std::string& name, bool usual) {
+  if (integer(name, usual ? 1 : 0) == 1) return true;
+  only(name, 0);
+  return false;
 }
 
 void Call::only(const std::string& name, int64_t value) {

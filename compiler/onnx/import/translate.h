@@ -89,7 +89,7 @@ class Call {
   }
 
   int64_t integer(const std::string& name, int64_t usual) { return attribute<int64_t>(name).value_or(usual); }
-  bool flag(const std::string& name, bool usual = false) { return integer(name, usual ? 1 : 0) != 0; }
+  bool flag(const std::string& name, bool usual = false);
   double real(const std::string& name, double usual) { return attribute<double>(name).value_or(usual); }
 
   /// One of `words`, and the first by default.
@@ -130,6 +130,7 @@ Rules shape_rules();
 Rules reduction_rules();
 Rules layer_rules();
 Rules convolution_rules();
+Rules resize_rules();
 Rules recurrent_rules();
 Rules control_rules();
 Rules classical_rules();
