@@ -32,7 +32,7 @@ Terms literal(Call& c) {
 /// PyTorch stores equal weights once, and copies them. The copy is a weight of its own.
 Terms identity(Call& c) {
   Term x = c.any(0);
-  if (!x.learned) return {x};
+  if (!x.is_weight()) return {x};
   x.source = c.node.outputs[0];
   c.script.reserve(product(x.shape));
   x.values = share(*x.values);
@@ -153,8 +153,7 @@ Terms gathered(Call& c) {
   const Term x = c.any(0);
   const Term indices = c.input(1);
   const int axis = x.axis(c.integer("axis", 0));
-  if (!x.known() || !x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known())
-    return {gather(x, indices, axis)};
+  if (!x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known()) return {gather(x, indices, axis)};
   const std::string layer = c.layer("embed", fmt::format("Embedding({}, {})", x.shape[0], x.shape[1]), {{"weight", x}});
   Shape shape = indices.shape;
   shape.push_back(x.shape[1]);
@@ -204,6 +203,8 @@ Terms padded(Call& c) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (before[axis] == 0 && after[axis] == 0) continue;
     if (before[axis] < 0 || after[axis] < 0 || x.shape[axis] == 0) fail("cropping is supported only in constant mode");
+    if (mode == "reflect" && std::max(before[axis], after[axis]) >= x.shape[axis])
+      fail("it reflects more than an axis has");
     Shape places(c.script.reserve(product({before[axis]}) + x.shape[axis] + product({after[axis]})));
     for (int64_t i = 0; i < std::ssize(places); ++i) places[i] = copied_place(mode, i - before[axis], x.shape[axis]);
     x = gather(x, integers(c.script, places), axis);

@@ -9,14 +9,16 @@ namespace {
 
 using proto::Element;
 
-/// An expression gets a `let` once it is this long, or has a call within a call.
 constexpr size_t longest_inline = 48;
+
+/// What each graph takes from the allowance, which therefore also bounds loops within loops.
+constexpr int64_t graph_cost = 10'000;
 
 const Rules& rules() {
   static const Rules all = [] {
     Rules merged;
     for (const auto family : {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules,
-                              recurrent_rules, control_rules, classical_rules}) {
+                              resize_rules, recurrent_rules, control_rules, classical_rules}) {
       merged.merge(family());
     }
     return merged;
@@ -41,7 +43,13 @@ std::vector<std::string> reads(const proto::Node& node) {
   return names;
 }
 
-bool is_involved(const std::string& text) { return text.size() > longest_inline || std::ranges::count(text, '(') > 1; }
+/// A line ends once it is long or has a call within a call, but it takes in an activation that follows.
+bool ends_line(const std::string& text, const proto::Node& next) {
+  static const std::set<std::string> light{"Relu",    "LeakyRelu", "Elu",     "Selu",      "Gelu",     "Tanh",
+                                           "Sigmoid", "Identity",  "Squeeze", "Unsqueeze", "Transpose"};
+  if (light.contains(next.op)) return text.size() > longest_inline * 3 / 2;
+  return text.size() > longest_inline || std::ranges::count(text, '(') > 1;
+}
 
 /// A value's name, unless an exporter made it up.
 std::string_view chosen_name(const std::string& name) {
@@ -49,8 +57,9 @@ std::string_view chosen_name(const std::string& name) {
   return chosen && !is_reserved(name) ? std::string_view(name) : "";
 }
 
-/// `fc1` from `fc1.weight`, `fc1/kernel:0` or `/fc1/MatMul`.
-std::string owner_of(const std::string& name) {
+/// `fc1` from `fc1.weight`, `fc1/kernel:0`, `/fc1/MatMul` or `fc1/MatMul/ReadVariableOp:0`.
+std::string owner_of(std::string name) {
+  name = name.substr(0, name.find("/ReadVariableOp"));
   const size_t end = name.find_last_of("./");
   return end == std::string::npos ? "" : identifier(name.substr(0, end));
 }
@@ -104,7 +113,7 @@ std::optional<Term> Translation::find(const std::string& name) const {
   Term term = to_term(script_, *found->second);
   term.source = name;
   // Exporters also keep scalar factors and masks among the initializers.
-  term.learned = term.dtype == DType::Float && term.rank() > 0 && (term.rank() <= 2 || term.values->size() > 1) &&
+  term.learned = term.dtype == DType::Float && term.values->size() > 1 &&
                  std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); });
   return term;
 }
@@ -116,6 +125,7 @@ Term Translation::at(const std::string& name) const {
 }
 
 Terms Translation::run() {
+  script_.reserve(graph_cost);
   std::set<std::string> needed;
   for (const proto::Port& output : graph_.outputs) {
     needed.insert(output.name);
@@ -177,7 +187,8 @@ void Translation::bind(const std::string& name, Term term) {
   const std::vector<const proto::Node*>& readers = readers_[name];
   if (readers.size() > 1) {
     term = named(term, kept_.contains(name) ? kept_[name] : chosen_name(name));
-  } else if (!term.known() && !term.fill && !readers.empty() && readers[0] != nullptr && is_involved(term.text)) {
+  } else if (!term.known() && !term.fill && !readers.empty() && readers[0] != nullptr &&
+             ends_line(term.text, *readers[0])) {
     term.text = script_.let(term.text, chosen_name(name));
   }
   define(name, std::move(term));
@@ -247,6 +258,12 @@ std::string Call::choice(const std::string& name, const std::vector<std::string>
   return word;
 }
 
+bool Call::flag(const std::string& name, bool usual) {
+  if (integer(name, usual ? 1 : 0) == 1) return true;
+  only(name, 0);
+  return false;
+}
+
 void Call::only(const std::string& name, int64_t value) {
   if (integer(name, value) != value) fail("`{} = {}` is not supported", name, integer(name, value));
 }
@@ -262,7 +279,7 @@ std::optional<Term> Call::absorb_bias(const Shape& shape, int rank) {
   if (add == nullptr || add->op != "Add" || add->inputs.size() != 2 || add->attributes.contains("axis"))
     return std::nullopt;
   const std::optional<Term> bias = translation_.find(add->inputs[add->inputs[0] == outputs_[0] ? 1 : 0]);
-  if (!bias || !bias->known() || !bias->learned || bias->rank() > rank) return std::nullopt;
+  if (!bias || !bias->is_weight() || bias->rank() > rank) return std::nullopt;
   Shape padded = shape;
   while (padded.size() < bias->shape.size()) padded.insert(padded.begin(), 1);
   if (padded != bias->shape) return std::nullopt;
