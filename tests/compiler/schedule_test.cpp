@@ -66,6 +66,8 @@ struct Case {
   int64_t batch;
 };
 
+std::ostream& operator<<(std::ostream& stream, const Case& each) { return stream << each.name; }
+
 class WholeModels : public ::testing::TestWithParam<Case> {};
 
 TEST_P(WholeModels, AgreeWithTheEvaluatorAndGiveTheSameBitsOnAnyThreads) {
@@ -89,8 +91,7 @@ INSTANTIATE_TEST_SUITE_P(Scheduler, WholeModels,
                                            Case{"RecurrentAlone", recurrent(40), 1},
                                            Case{"Convolutional", convolutional, 40},
                                            Case{"ConvolutionalAlone", convolutional, 1},
-                                           Case{"Attentive", attentive, 7}, Case{"Twice", twice, 4}),
-                         [](const auto& info) { return info.param.name; });
+                                           Case{"Attentive", attentive, 7}, Case{"Twice", twice, 4}));
 
 TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   const std::string plan = fused(step_of(dense(300, 200), "adam()"), {.batch = 16});
