@@ -122,6 +122,19 @@ class FunctionEmitter {
     if (address.lane_bytes == 0 && !has_row_for_each_lane(address))
       return b_.CreateVectorSplat(lanes, b_.CreateAlignedLoad(element, lane_pointer(address, 0), any));
 
+    const int64_t step = address.lane_bytes / byte_size(address.storage);
+    if (std::abs(step) <= loop::longest_near_step && !has_row_for_each_lane(address)) {
+      const auto reach = static_cast<int>((address.valid_lanes - 1) * std::abs(step));
+      loop::Address span = address;
+      span.bytes += step < 0 ? -reach * byte_size(address.storage) : 0;
+      span.lane_bytes = byte_size(address.storage);
+      span.valid_lanes = reach + 1;
+      std::vector<int> picks(lanes);
+      for (int lane = 0; lane < address.valid_lanes; ++lane)
+        picks[lane] = static_cast<int>((step < 0 ? reach : 0) + lane * step);
+      return b_.CreateShuffleVector(load(span, std::max(lanes, std::bit_ceil<unsigned>(reach + 1))), picks);
+    }
+
     Value* vector = llvm::Constant::getNullValue(type);
     for (int lane = 0; lane < address.valid_lanes; ++lane)
       vector = b_.CreateInsertElement(vector, b_.CreateAlignedLoad(element, lane_pointer(address, lane), any), lane);

@@ -53,15 +53,18 @@ Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access
   Stride stride;
   for (int dim = 0; dim < std::ssize(access.index); ++dim) {
     const int64_t coefficient = access.index[dim].coefficient(*lane);
-    if (coefficient != 0) stride = {coefficient == 1 && stride.kind == None ? Unit : Scattered, dim};
+    const bool is_near = std::abs(coefficient) <= loop::longest_near_step && stride.kind == None;
+    if (coefficient != 0) stride = {is_near ? Near : Scattered, dim, coefficient};
   }
   const Buffer& buffer = plan[access.buffer];
-  if (stride.kind == Unit && buffer.has_fixed_layout() && stride.dim != buffer.lane_dim) return {Scattered};
+  if (stride.kind == Near && buffer.has_fixed_layout() && stride.dim != buffer.lane_dim) return {Scattered};
   return stride;
 }
 
 double access_cycles(const Plan& plan, Stride stride, bool writes) {
-  if (stride.kind == Stride::Kind::Scattered) return (writes ? 2.0 : 1.5) * plan.width();
+  if (stride.kind == Stride::Kind::Scattered || (writes && stride.step != 1))
+    return (writes ? 2.0 : 1.5) * plan.width();
+  if (stride.step != 1) return static_cast<double>(std::abs(stride.step));
   return writes ? 1 : 0.5;
 }
 

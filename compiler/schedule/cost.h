@@ -13,10 +13,11 @@ double elements_touched(const Kernel& kernel, const Access& access);
 
 /// How an access moves through its buffer along the lanes of a vector.
 struct Stride {
-  enum class Kind : uint8_t { None, Unit, Scattered };
+  enum class Kind : uint8_t { None, Near, Scattered };
 
   Kind kind = Kind::None;
-  int dim = 0;  // the one that must be innermost for `Unit` to be contiguous
+  int dim = 0;       // the one that must be innermost for `Near` lanes to be so
+  int64_t step = 1;  // along it
 };
 
 Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access, std::optional<ExprId> row,

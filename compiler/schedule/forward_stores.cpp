@@ -23,14 +23,6 @@ const Access* sole_operand(const Kernel& kernel) {
   return load && !load->indirect ? load : nullptr;
 }
 
-/// What the reader's variables are at the element that a writer stores.
-Substitution reader_vars(const Access& load, const Access& store) {
-  Substitution vars;
-  for (size_t dim = 0; dim < load.index.size(); ++dim)
-    if (const auto var = load.index[dim].plain()) vars[*var] = store.index[dim];
-  return vars;
-}
-
 /// Works through one block. Every kernel has one store at this point.
 class Forwarding {
  public:
@@ -113,7 +105,7 @@ class Forwarding {
       if (accumulates && stores_zero(writer)) continue;
       Store& store = writer.stores[0];
       const std::optional<int> indirect = store.row ? row_dim(store) : std::nullopt;
-      store.access = substitute(destination.access, reader_vars(load, store.access));
+      store.access = substitute(destination.access, vars_of(load, store.access));
       store.access.indirect = indirect;
       store.accumulates = store.accumulates || accumulates;
       append_new(std::move(writer));
@@ -133,7 +125,7 @@ class Forwarding {
       return false;
     if (!stores_total_sum(writer)) return adds_products(load.buffer) && distribute(reader, load);
 
-    const Access destination = substitute(reader.stores[0].access, reader_vars(load, stored));
+    const Access destination = substitute(reader.stores[0].access, vars_of(load, stored));
     for (Axis& axis : writer.axes) axis.reduced = !destination.uses(axis.var);
     return forward(reader, load);
   }
@@ -153,7 +145,7 @@ class Forwarding {
   /// sum(a + b) = sum(a) + sum(b), so that a weight used twice in a scan never has a gradient for every time.
   bool distribute(const Kernel& reader, const Access& load) {
     const Kernel writer = std::get<Kernel>(*std::exchange(steps_[writers_[load.buffer][0]], std::nullopt));
-    const Substitution vars = reader_vars(writer.stores[0].access, load);
+    const Substitution vars = vars_of(writer.stores[0].access, load);
     Kernel total{.axes = reader.axes, .origin = reader.origin};
     std::erase_if(total.axes, [](const Axis& axis) { return axis.reduced; });
     std::ranges::sort(total.axes, {}, &Axis::var);
@@ -194,8 +186,7 @@ void drop_empty_reduction(Kernel& kernel) {
 
 void forward_stores(Plan& plan) {
   PerBuffer<int> loads = count_loads(plan);
-  PerBuffer<int> stores(plan);
-  for_each_kernel(plan.steps, [&](const Kernel& kernel, const Nest&) { ++stores[kernel.stores[0].access.buffer]; });
+  PerBuffer<int> stores = count_stores(plan);
   Forwarding(plan, loads, stores).run(plan.steps);
   for_each_kernel(plan.steps, [](Kernel& kernel, const Nest&) { drop_empty_reduction(kernel); });
 }

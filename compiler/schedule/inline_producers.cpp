@@ -27,9 +27,8 @@ struct Use {
 
 class Inliner {
  public:
-  explicit Inliner(Plan& plan) : plan_(plan), uses_(plan), stores_(plan), definitions_(plan) {
+  explicit Inliner(Plan& plan) : plan_(plan), uses_(plan), stores_(count_stores(plan)), definitions_(plan) {
     for_each_kernel(plan.steps, [&](const Kernel& kernel, const Nest& nest) {
-      ++stores_[kernel.stores[0].access.buffer];
       for (const Expr& expr : kernel.exprs)
         if (expr.load()) uses_[expr.load()->buffer].push_back({accepts(kernel, expr), points(kernel, nest), nest});
     });
@@ -54,18 +53,14 @@ class Inliner {
     const Kernel* producer = definitions_[load.load()->buffer];
     if (!producer || !accepts(reader, load)) return std::nullopt;
     const Store& store = producer->stores[0];
-    Substitution vars;
-    for (size_t dim = 0; dim < store.access.index.size(); ++dim)
-      if (const auto var = store.access.index[dim].plain()) vars[*var] = load.load()->index[dim];
-    return append_exprs(into, *producer, vars)[store.value];
+    return append_exprs(into, *producer, vars_of(store.access, *load.load()))[store.value];
   }
 
   bool is_inlined(const Kernel& kernel, const Nest& nest) {
     const Store& store = kernel.stores[0];
     const Buffer& buffer = plan_[store.access.buffer];
-    const auto is_whole = [](const Affine& index) { return index.plain() || index == 0; };
     if (kernel.reduction || buffer.kind != Buffer::Kind::Temporary || stores_[store.access.buffer] != 1 ||
-        store.accumulates || !std::ranges::all_of(store.access.index, is_whole) || kernel.exprs.size() > most_exprs)
+        store.accumulates || !store.access.is_whole() || kernel.exprs.size() > most_exprs)
       return false;
 
     double cycles = 0;

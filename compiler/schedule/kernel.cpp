@@ -21,6 +21,10 @@ bool Access::uses(Var var) const {
   return std::ranges::any_of(index, [&](const Affine& affine) { return affine.coefficient(var) != 0; });
 }
 
+bool Access::is_whole() const {
+  return !indirect && std::ranges::all_of(index, [](const Affine& affine) { return affine.plain() || affine == 0; });
+}
+
 std::optional<int> Access::dimension_of(Var var) const {
   for (int dim = 0; dim < std::ssize(index); ++dim)
     if (index[dim].terms.size() == 1 && index[dim].terms[0].var == var && indirect != dim) return dim;
@@ -88,6 +92,13 @@ Access substitute(Access access, const Substitution& vars) {
   if (vars.empty()) return access;
   for (Affine& index : access.index) index = substitute(index, vars);
   return access;
+}
+
+Substitution vars_of(const Access& whole, const Access& other) {
+  Substitution vars;
+  for (size_t dim = 0; dim < whole.index.size(); ++dim)
+    if (const auto var = whole.index[dim].plain()) vars[*var] = other.index[dim];
+  return vars;
 }
 
 std::vector<ExprId> append_exprs(Kernel& to, const Kernel& from, const Substitution& vars, const LoadRewrite& loads) {

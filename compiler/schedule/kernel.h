@@ -31,6 +31,9 @@ struct Access {
 
   [[nodiscard]] bool uses(Var var) const;
 
+  /// Whether each index is a variable, or 0.
+  [[nodiscard]] bool is_whole() const;
+
   /// The dimension whose index is `var` and a constant, so that no two values of `var` meet at one element.
   [[nodiscard]] std::optional<int> dimension_of(Var var) const;
 };
@@ -94,6 +97,8 @@ struct Kernel {
   std::optional<Var>
       split;  // the axis that the pieces share out; with none, and in no loop over groups, piece 0 runs it
 
+  bool is_replicated = false;  // every piece runs it, for itself
+
   /// Appends an expression, unless it is there already.
   ExprId add(Expr expr);
 
@@ -130,5 +135,8 @@ Kernel rewrite(const Kernel& kernel, const Substitution& vars,
 void prune(Kernel& kernel);
 
 Access substitute(Access access, const Substitution& vars);
+
+/// What the variables of a whole access are where it meets another.
+Substitution vars_of(const Access& whole, const Access& other);
 
 }  // namespace nnc::schedule

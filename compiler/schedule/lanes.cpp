@@ -40,7 +40,7 @@ Option option_for(const Plan& plan, const Kernel& kernel, const Lanes& lanes, do
   Option option{.cycles = passes * cycles_with(plan, kernel, lanes)};
   const auto claim = [&](const Access& access, std::optional<ExprId> row, std::optional<Var> lane, bool writes) {
     const Stride stride = stride_along(plan, kernel, access, row, lane);
-    if (stride.kind == Stride::Kind::Unit && !plan[access.buffer].has_fixed_layout())
+    if (stride.kind == Stride::Kind::Near && !plan[access.buffer].has_fixed_layout())
       option.claims.push_back({access.buffer, stride.dim, writes, passes * elements_touched(kernel, access)});
   };
   for_each_load(kernel, lanes,

@@ -1,4 +1,4 @@
-// Sharing the work among threads: each step goes by groups, by rows of one axis, or to the first piece alone.
+// Sharing the work among threads: a step goes by groups, by rows of one axis, to the first piece, or to every piece.
 // Consecutive steps that go by groups join one loop, so a group runs them all while it is in the cache.
 #include <algorithm>
 
@@ -23,9 +23,13 @@ constexpr double spilled_bytes_per_cycle = 30;
 // What a claim's `dim` is when the pieces do not divide the buffer.
 constexpr int every_piece = -1;
 constexpr int first_piece = -2;
+constexpr int own_copy = -3;
 
 /// The axis that the pieces share out, if any.
 using Split = std::optional<Var>;
+
+/// In place of an axis: each piece does it all, into memory of its own, and nobody waits for it.
+constexpr Var replicated = -1;
 
 /// No two values of the axis may store to one element.
 bool can_split(const Kernel& kernel, Var var) {
@@ -35,7 +39,13 @@ bool can_split(const Kernel& kernel, Var var) {
          });
 }
 
-std::vector<Split> possible_splits(const Plan& plan, const Step& step, int pieces) {
+bool can_replicate(const Plan& plan, const Kernel& kernel, PerBuffer<int>& stores) {
+  return std::ranges::all_of(kernel.stores, [&](const Store& store) {
+    return plan[store.access.buffer].kind == Buffer::Kind::Temporary && stores[store.access.buffer] == 1;
+  });
+}
+
+std::vector<Split> possible_splits(const Plan& plan, const Step& step, int pieces, PerBuffer<int>& stores) {
   bool by_groups = true;
   for_each_kernel(step, [&](const Kernel& kernel, const Nest&) { by_groups &= can_split(kernel, group_var); });
   std::vector<Split> splits;
@@ -45,29 +55,31 @@ std::vector<Split> possible_splits(const Plan& plan, const Step& step, int piece
       if (axis.var != group_var && can_split(*kernel, axis.var) && tile_count(plan, *kernel, axis) > 1)
         splits.emplace_back(axis.var);
   splits.emplace_back();
+  if (const auto* kernel = std::get_if<Kernel>(&step); kernel && pieces > 1 && can_replicate(plan, *kernel, stores)) splits.emplace_back(replicated);
   return splits;
 }
 
 Option option_for(const Plan& plan, const Step& step, Split split, int pieces) {
   Option option;
   for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
-    const int64_t tiles = split ? tile_count(plan, kernel, *kernel.find_axis(*split)) : 1;
+    const int64_t tiles = split && split != replicated ? tile_count(plan, kernel, *kernel.find_axis(*split)) : 1;
     option.cycles += kernel.cycles * static_cast<double>(ceil_div(tiles, pieces)) / static_cast<double>(tiles);
     kernel.for_each_access([&](const Access& access, bool writes) {
       const Buffer& buffer = plan[access.buffer];
       const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage),
                                     static_cast<double>(buffer.bytes));
       const int dim = !split ? first_piece : access.dimension_of(*split).value_or(every_piece);
-      if (buffer.bytes > cache_line && pieces > 1) option.claims.push_back({access.buffer, dim, writes, bytes});
+      if (pieces > 1 && buffer.kind != Buffer::Kind::Control && (buffer.bytes > cache_line || buffer.grouped))
+        option.claims.push_back({access.buffer, writes && split == replicated ? own_copy : dim, writes, bytes});
     });
   });
   // Rows wait for the step before them, and groups do not.
-  if (split && split != group_var) option.cycles += barrier_cycles / 2;
+  if (split > group_var) option.cycles += barrier_cycles / 2;
   return option;
 }
 
 double crossing_cycles(const Claim& home, const Claim& other, int pieces) {
-  if (!home.writes) return 0;
+  if (!home.writes || home.dim == own_copy) return 0;
   const double share = other.dim >= 0 ? other.amount / pieces : other.amount;
   const double foreign = home.dim == first_piece ? share : share * (pieces - 1) / pieces;
   return foreign / crossing_bytes_per_cycle + barrier_cycles / 4;
@@ -89,7 +101,8 @@ std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& f
   for (size_t step = 0; step < splits.size(); ++step) {
     const auto wait_for = [&](const Touch& touch, const auto& earlier) {
       for (const auto& [other, before] : earlier) {
-        const bool same_thread = splits[step] == splits[before] && splits[step].value_or(group_var) == group_var;
+        const bool same_thread = (splits[before] == replicated && other->writes) ||
+                                 (splits[step] == splits[before] && splits[step].value_or(group_var) == group_var);
         if (conflict(touch, *other)) phases[step] = std::max(phases[step], phases[before] + (same_thread ? 0 : 1));
       }
     };
@@ -108,13 +121,14 @@ Sharing share_among(const Plan& plan, const std::vector<Footprint>& footprints, 
   std::vector<std::vector<Option>> items;
   std::vector<int> by_groups;
   std::vector<int> by_rows;
+  PerBuffer<int> stores = count_stores(plan);
   for (const Step& step : plan.steps) {
-    const std::vector<Split>& ways = splits.emplace_back(possible_splits(plan, step, pieces));
+    const std::vector<Split>& ways = splits.emplace_back(possible_splits(plan, step, pieces, stores));
     items.emplace_back();
     for (Split split : ways) items.back().push_back(option_for(plan, step, split, pieces));
     const int first_rows = ways[0] == group_var ? 1 : 0;
     by_groups.push_back(first_rows == 1 ? 0 : undecided);
-    by_rows.push_back(ways[first_rows] && items.back()[0].cycles > 4 * barrier_cycles ? first_rows : undecided);
+    by_rows.push_back(ways[first_rows] > group_var && items.back()[0].cycles > 4 * barrier_cycles ? first_rows : undecided);
   }
   const Choice choice =
       choose(plan, items, {by_groups, by_rows, std::vector(items.size(), undecided)},
@@ -134,7 +148,9 @@ std::vector<Block> into_phases(Block steps, const Sharing& sharing, int64_t grou
   for (size_t step = 0; step < steps.size(); ++step) {
     const Split split = sharing.splits[step];
     for_each_kernel(steps[step], [&](Kernel& kernel, const Nest&) {
-      split == group_var ? void(kernel.axes.erase(kernel.axes.begin())) : void(kernel.split = split);
+      if (split == group_var) kernel.axes.erase(kernel.axes.begin());
+      if (split > group_var) kernel.split = split;
+      kernel.is_replicated = split == replicated;
     });
     (split == group_var ? by_groups : phases)[sharing.phases[step]].push_back(std::move(steps[step]));
   }

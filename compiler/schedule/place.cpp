@@ -99,6 +99,7 @@ void place(Plan& plan) {
       kernel.for_each_access([&](const Access& access, bool writes) {
         uses[access.buffer].push_back({&access, writes, nest, now, phase});
       });
+      for (const Store& store : kernel.stores) plan[store.access.buffer].is_private |= kernel.is_replicated;
       for (const Loop* loop : nest) loops[loop].cover({now, now});
       phases[phase].cover({now, now});
     });
@@ -107,8 +108,8 @@ void place(Plan& plan) {
   const auto lifetime_of = [&](const Buffer& buffer, const std::vector<Use>& own) {
     Lifetime lifetime;
     for (const Use& use : own) {
-      // A buffer outlasts any loop that it is used in, except that a private one is new for each group.
-      const size_t outermost = buffer.is_private ? 1 : 0;
+      // A buffer outlasts any loop that it is used in, unless it is new for each group.
+      const size_t outermost = buffer.grouped && !own[0].nest.empty() && buffer.is_private ? 1 : 0;
       lifetime.cover(use.nest.size() > outermost ? loops[use.nest[outermost]] : Lifetime{use.kernel, use.kernel});
       if (!buffer.is_private && plan.pieces > 1) lifetime.cover(phases[use.phase]);
     }

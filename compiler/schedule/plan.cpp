@@ -12,6 +12,15 @@ constexpr int64_t crowding_stride = 1024;
 // No machine has this much memory, and sums of such sizes cannot overflow.
 constexpr double most_bytes = 0x1p46;
 
+PerBuffer<int> count_accesses(const Plan& plan, bool stores) {
+  PerBuffer<int> counts(plan);
+  for_each_kernel(plan.steps, [&](const Kernel& kernel, const Nest&) {
+    kernel.for_each_access(
+        [&](const Access& access, bool writes) { counts[access.buffer] += writes == stores ? 1 : 0; });
+  });
+  return counts;
+}
+
 }  // namespace
 
 BufferId Plan::add(Buffer buffer) {
@@ -53,13 +62,8 @@ void expand_kernels(Block& block, const std::function<void(Kernel, Block&)>& exp
   }
 }
 
-PerBuffer<int> count_loads(const Plan& plan) {
-  PerBuffer<int> loads(plan);
-  for_each_kernel(plan.steps, [&](const Kernel& kernel, const Nest&) {
-    kernel.for_each_access([&](const Access& access, bool writes) { loads[access.buffer] += writes ? 0 : 1; });
-  });
-  return loads;
-}
+PerBuffer<int> count_loads(const Plan& plan) { return count_accesses(plan, false); }
+PerBuffer<int> count_stores(const Plan& plan) { return count_accesses(plan, true); }
 
 Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin) {
   std::erase_if(axes, [&](const Axis& axis) { return !access.uses(axis.var); });

@@ -133,8 +133,9 @@ void for_each_kernel(Steps& steps, Visit&& visit, Nest nest = {}) {
 /// Replaces each kernel, in loops too, by the kernels that `expand` appends to the block.
 void expand_kernels(Block& block, const std::function<void(Kernel, Block&)>& expand);
 
-/// How many loads name each buffer.
+/// How many loads or stores name each buffer.
 PerBuffer<int> count_loads(const Plan& plan);
+PerBuffer<int> count_stores(const Plan& plan);
 
 /// A kernel that stores zeros at every point of those `axes` that `access` uses.
 Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin);

@@ -90,7 +90,10 @@ class KernelText {
     std::string tile;
     for (const Axis& axis : kernel_.axes)
       if (axis.unroll > 1 && !axis.reduced && kernel_.reduction) tile += format(" {}{}", axis.unroll, var(axis.var));
-    return text + (tile.empty() ? "" : ", tile" + tile) + (kernel_.split ? ", threads by " + var(*kernel_.split) : "");
+    return text + (tile.empty() ? "" : ", tile" + tile) +
+           (kernel_.split           ? ", threads by " + var(*kernel_.split)
+            : kernel_.is_replicated ? ", on every thread"
+                                    : "");
   }
 
   std::vector<std::string> formulas() {

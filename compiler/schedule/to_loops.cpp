@@ -18,7 +18,8 @@ class PhaseBuilder {
   loop::Function build(const Block& phase) && {
     for (const Step& step : phase) {
       const auto* kernel = std::get_if<Kernel>(&step);
-      const bool is_shared_out = kernel ? kernel->split.has_value() : std::get<Loop>(step).var == group_var;
+      const bool is_shared_out =
+          kernel ? kernel->split || kernel->is_replicated : std::get<Loop>(step).var == group_var;
       builder_.loop(is_shared_out ? 0 : piece_, 1, [&](const Affine&) { emit(step); });
     }
     announce(0);

@@ -52,7 +52,7 @@ class Transposer {
     std::map<const Expr*, int> wanted;
     for_each_load(kernel, kernel.lanes, [&](const Expr& load, std::optional<Var> lane) {
       const Stride stride = stride_along(plan_, kernel, *load.load(), row_of(load), lane);
-      if (stride.kind == Stride::Kind::Unit) wanted.emplace(&load, stride.dim);
+      if (stride.kind == Stride::Kind::Near) wanted.emplace(&load, stride.dim);
     });
     for (Expr& expr : kernel.exprs)
       if (const auto found = wanted.find(&expr);

@@ -38,6 +38,9 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+/// Lanes up to this many elements apart are loaded as whole vectors and shuffled, and others one by one.
+constexpr int longest_near_step = 4;
+
 struct Constant {
   uint64_t double_bits = 0;
   bool operator==(const Constant&) const = default;
