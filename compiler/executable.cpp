@@ -142,12 +142,6 @@ double Executable::scalar(TensorId tensor) const {
                                                : *static_cast<const int32_t*>(value);
 }
 
-std::vector<int> Executable::activity() const {
-  const TensorInfo& info = (*state_)[find(caller::activity)];
-  const auto* first = state_->find<const volatile int32_t>(caller::activity);
-  std::vector<int> kernels(info.shape[0]);
-  for (size_t piece = 0; piece < kernels.size(); ++piece) kernels[piece] = first[piece * info.strides[0]];
-  return kernels;
-}
+const volatile int32_t* Executable::activity() const { return state_->find<int32_t>(caller::activity); }
 
 }  // namespace nnc

@@ -6,7 +6,6 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "ir/graph/graph.h"
 #include "ir/options.h"
@@ -58,8 +57,8 @@ class Executable {
   /// A shared scalar, such as the loss. Cheap enough for every step.
   [[nodiscard]] double scalar(TensorId tensor) const;
 
-  /// For each piece, the kernel that it is in, from 1, or 0. Another thread may ask during a run.
-  [[nodiscard]] std::vector<int> activity() const;
+  /// Holds the kernel that the caller's thread is in, counted from 1, or 0. A signal handler may read it.
+  [[nodiscard]] const volatile int32_t* activity() const;
 
  private:
   struct State;

@@ -8,7 +8,7 @@ namespace nnc::caller {
 inline const std::string rows = "run:rows";    // which row of the data each example is
 inline const std::string count = "run:count";  // how many examples are real
 
-/// For each piece, the kernel that it is running, counted from 1. A profiler samples it.
+/// The kernel that the first piece is in, counted from 1, or 0 outside its phases. A profiler samples it.
 inline const std::string activity = "run:activity";
 
 inline std::string counter(const std::string& name) { return "counter:" + name; }

@@ -75,10 +75,18 @@ Team::~Team() {
 
 void Team::run() {
   const FlushDenormals flush;
-  if (workers_.empty()) {
-    for (Phase phase : phases_) phase(arena_, 0);
-    return;
-  }
+  if (workers_.empty()) return run_alone();
+  const Pacer::Clock::time_point start = Pacer::Clock::now();
+  pacer_.together() ? run_together() : run_alone();
+  pacer_.record(Pacer::Clock::now() - start);
+}
+
+void Team::run_alone() {
+  for (Phase phase : phases_)
+    for (int64_t piece = 0; piece < std::ssize(progress_); ++piece) phase(arena_, piece);
+}
+
+void Team::run_together() {
   started_.advance();
   run_phases(0);
   await_others(0);

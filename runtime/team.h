@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/pacer.h"
 
 namespace nnc::runtime {
 
@@ -31,6 +32,8 @@ class Team {
     void await(uint32_t target);
   };
 
+  void run_alone();
+  void run_together();
   void work(int piece);
   void run_phases(int piece);
   void await_others(int piece);
@@ -40,6 +43,7 @@ class Team {
   std::vector<Progress> progress_;
   Progress started_;
   std::atomic<bool> stopping_ = false;
+  alignas(128) Pacer pacer_;
   std::vector<std::jthread> workers_;
 };
 

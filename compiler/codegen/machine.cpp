@@ -125,10 +125,11 @@ void require_runnable(const Cpu& cpu) {
 
 std::string emit_module(const Cpu& cpu, Emission emission, const std::function<void(llvm::Module&)>& fill) {
   const std::string base_cpu = cpu.level ? facts(*cpu.level).base_cpu : "generic";
+  // Prefetching for a write is harmless where it is unknown.
+  const std::string features = cpu.level ? facts(*cpu.level).features + std::string(",+prfchw") : "+neon";
   const std::unique_ptr<llvm::TargetMachine> machine(
       backend_for(cpu.triple)
-          .createTargetMachine(TripleArgument(cpu.triple), base_cpu, cpu.level ? facts(*cpu.level).features : "+neon",
-                               {}, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+          .createTargetMachine(TripleArgument(cpu.triple), base_cpu, features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
   llvm::LLVMContext context;
   llvm::Module module("nnc", context);
   module.setTargetTriple(TripleArgument(cpu.triple));

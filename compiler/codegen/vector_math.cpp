@@ -116,19 +116,25 @@ struct Exponential {
   Floats half_scale, rest;
 };
 
-Exponential exponential(Floats x) {
+/// For results that are then squashed towards 1, so that `x` is small wherever its last bits matter, and is bounded.
+enum class Argument : uint8_t { Any, Squashed };
+
+Exponential exponential(Floats x, Argument argument = Argument::Any) {
   const auto tail = [](Real r) { return std::abs(r) < 1e-9L ? 0.5L : (std::expm1(r) - r) / (r * r); };
   static const std::vector<double> for_float = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 4);
   static const std::vector<double> for_double = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 10);
 
-  x = clamp(x, static_cast<double>((1 - x.exponent_bias()) * ln2),
-            static_cast<double>((x.exponent_bias() + 1.4L) * ln2));
+  if (argument == Argument::Any)
+    x = clamp(x, static_cast<double>((1 - x.exponent_bias()) * ln2),
+              static_cast<double>((x.exponent_bias() + 1.4L) * ln2));
   // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
   const double rounder = std::ldexp(1.5, x.mantissa_bits()) + x.exponent_bias() - 1;
   const Floats shifted = mul_add(x, std::numbers::log2e, rounder);
   const Floats n = shifted - rounder;
   const double ln2_high = leading_bits(ln2, x.is_double() ? 32 : 12);
-  const Floats r = mul_add(n, static_cast<double>(ln2_high - ln2), mul_add(n, -ln2_high, x));
+  const Floats r = argument == Argument::Squashed
+                       ? mul_add(n, -std::numbers::ln2, x)
+                       : mul_add(n, static_cast<double>(ln2_high - ln2), mul_add(n, -ln2_high, x));
   return {x.from_bits(x.builder->CreateShl(shifted.bits(), x.mantissa_bits())),
           mul_add(r * r, horner(r, x.is_double() ? for_double : for_float), r)};
 }
@@ -138,14 +144,19 @@ Floats exp(Floats x) {
   return mul_add(rest, 2.0, 2.0) * half_scale;
 }
 
-Floats half_expm1(Floats x) {
-  const auto [half_scale, rest] = exponential(x);
+Floats sigmoid(Floats x) {
+  const auto [half_scale, rest] = exponential(-x);
+  return x(0.5) / mul_add(half_scale, rest, half_scale + 0.5);
+}
+
+Floats half_expm1(Floats x, Argument argument = Argument::Any) {
+  const auto [half_scale, rest] = exponential(x, argument);
   return mul_add(half_scale, rest, half_scale - 0.5);
 }
 
 Floats tanh(Floats x) {
   // Beyond 20 it is 1 in any precision, and infinity over infinity would not be.
-  const Floats half = half_expm1(x.unless(x(20.0) < x, 20.0) * 2.0);
+  const Floats half = half_expm1(clamp(x, -20, 20) * 2.0, Argument::Squashed);
   return half / (half + 1.0);
 }
 
@@ -178,7 +189,7 @@ Floats erf(Floats x) {
   static const std::vector<double> minus_r =
       fit_polynomial([](Real a) { return std::log(std::erfc(a)) / a; }, 0, 4.2L, 11);
   const Floats a = abs(x).unless(x(4.2) < abs(x), 4.2);
-  const Floats size = half_expm1(a * horner(a, minus_r)) * 2.0;
+  const Floats size = half_expm1(a * horner(a, minus_r), Argument::Squashed) * 2.0;
   return x(x.builder->CreateCopySign(size.value, x.value));
 }
 
@@ -250,7 +261,7 @@ Value* float_operation(op::Elementwise kind, Floats x, Floats y) {
     case Sin: return sine(x, false).value;
     case Cos: return sine(x, true).value;
     case Tanh: return tanh(x).value;
-    case Sigmoid: return (x(1.0) / (exp(-x) + 1.0)).value;
+    case Sigmoid: return sigmoid(x).value;
     case Erf: return erf(x).value;
     case Add: return (x + y).value;
     case Sub: return (x - y).value;

@@ -1,5 +1,6 @@
 // Fusion on the side of loads: a value that is cheap, or read once, is computed where it is read.
 #include <algorithm>
+#include <set>
 
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/steps.h"
@@ -29,6 +30,7 @@ class Inliner {
  public:
   explicit Inliner(Plan& plan) : plan_(plan), uses_(plan), stores_(count_stores(plan)), definitions_(plan) {
     for_each_kernel(plan.steps, [&](const Kernel& kernel, const Nest& nest) {
+      if (kernel.reduction) totals_.insert(kernel.stores[0].access.buffer);
       for (const Expr& expr : kernel.exprs)
         if (expr.load()) uses_[expr.load()->buffer].push_back({accepts(kernel, expr), points(kernel, nest), nest});
     });
@@ -81,12 +83,16 @@ class Inliner {
     };
     if (!std::ranges::all_of(uses, is_within_reach)) return false;
     if (uses.size() == 1 && uses[0].points <= points(kernel, nest)) return true;
+    // A reduction's only reader is computed once for nothing, as its epilogue.
+    const auto is_fresh_total = [&](const Expr& expr) { return expr.load() && totals_.contains(expr.load()->buffer) && uses_[expr.load()->buffer].size() == 1; };
+    if (std::ranges::any_of(kernel.exprs, is_fresh_total)) return false;
     return cycles <= cheap_cycles && (whole_loads <= 1 || buffer.dtype == DType::Bool);
   }
 
   Plan& plan_;
   PerBuffer<std::vector<Use>> uses_;
   PerBuffer<int> stores_;
+  std::set<BufferId> totals_;
   PerBuffer<const Kernel*> definitions_;
 };
 

@@ -84,7 +84,7 @@ std::vector<std::vector<int>> seeds_for(const std::vector<std::vector<Lanes>>& l
 
 void choose_lanes(Plan& plan) {
   for (Buffer& buffer : plan.buffers)
-    for (int dim = 1; dim < std::ssize(buffer.shape) && buffer.has_callers_layout(); ++dim)
+    for (int dim = 1; dim < std::ssize(buffer.shape) && buffer.has_fixed_layout() && !buffer.is_inherited; ++dim)
       if (buffer.shape[dim] > 1) buffer.lane_dim = dim;
 
   std::vector<Kernel*> kernels;

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/sites.h"
 #include "compiler/schedule/shuffles.h"
 #include "compiler/schedule/tile.h"
 
@@ -22,16 +24,7 @@ constexpr double unrolled_epilogue_cycles = 48;
 // A float32 sum of more terms than this loses its sixth digit, so it is taken in float64. Products are not.
 constexpr int64_t terms_in_float = 64;
 
-/// The stretch of one axis that a tile covers: `count` steps from `first`, the last with `valid` real lanes.
-struct Stretch {
-  Var var = 0;
-  Affine first;
-  int count = 1;
-  int step = 1;
-  int valid = 1;
-};
-
-using Tile = std::vector<Stretch>;
+constexpr double terms_that_hide_a_fetch = 32;
 
 Elementwise combiner(op::Reduction kind) {
   return kind == op::Reduction::Sum   ? Elementwise::Add
@@ -105,46 +98,37 @@ class NestBuilder {
     return tile;
   }
 
-  /// Every point of a tile, its last axis changing fastest.
   [[nodiscard]] std::vector<Site> sites_of(const Tile& tile, std::optional<Var> lane) const {
-    const int width = lane ? plan_.width() : 1;
-    std::vector<Site> sites{{.lane = lane, .width = width, .valid = width}};
-    for (const Stretch& stretch : tile) {
-      for (const Site& outer : std::exchange(sites, {})) {
-        for (int index = 0; index < stretch.count; ++index) {
-          Site& site = sites.emplace_back(outer);
-          site.at[stretch.var] = stretch.first + int64_t{index} * stretch.step;
-          if (stretch.var == lane && index == stretch.count - 1) site.valid = stretch.valid;
-        }
-      }
-    }
-    return sites;
+    return schedule::sites_of(plan_, tile, lane);
   }
 
   void compute(Tile tile) {
     if (kernel_.transposes()) return transpose(tile);
-    if (!kernel_.reduction) {
-      for (const Site& site : sites_of(tile, kernel_.lanes.out)) operands_.finish(site, std::nullopt);
-      return;
-    }
+    if (!kernel_.reduction) return finish_sites(tile, {});
     // The shorter side changes fastest, so it is the one whose operands stay in registers.
     const bool across_lanes = kernel_.lanes.term != kernel_.lanes.out;
     std::ranges::stable_sort(tile, {}, [&](const Stretch& side) {
       return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count);
     });
-    prefetch_epilogue(tile);
+    if (!across_lanes) prefetch_stores(tile);
     const Regs totals = reduce(tile);
     across_lanes ? finish_across_lanes(tile, totals) : finish(tile, totals);
   }
 
-  /// The reduction takes long enough to hide fetching what the epilogue will update.
-  void prefetch_epilogue(const Tile& tile) {
-    if (!kernel_.is_product() || kernel_.lanes.term != kernel_.lanes.out) return;
+  [[nodiscard]] int64_t terms() const {
+    int64_t terms = 1;
+    for (const Axis& axis : kernel_.axes)
+      if (axis.reduced) terms *= axis.var == kernel_.lanes.term ? ceil_div(axis.extent, plan_.width()) : axis.extent;
+    return terms;
+  }
+
+  /// A long product hides fetching the lines that it will store to, from a far cache or from another core.
+  void prefetch_stores(const Tile& tile) {
+    if (!kernel_.is_product() || terms() < terms_that_hide_a_fetch) return;
     for (const Store& store : kernel_.stores) {
       const Buffer& buffer = plan_[store.access.buffer];
-      if (buffer.kind != Buffer::Kind::Variable || 4 * buffer.bytes < plan_.target.l2_bytes) continue;
-      for (const Site& site : sites_of(tile, kernel_.lanes.out))
-        builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
+      if (store.row || buffer.is_private || 8 * buffer.bytes < plan_.target.l2_bytes) continue;
+      for (const Site& site : sites_of(tile, kernel_.lanes.out)) builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
     }
   }
 
@@ -155,11 +139,8 @@ class NestBuilder {
 
   [[nodiscard]] loop::Type accumulator_type() const {
     loop::Type type = total_type(kernel_.lanes.term ? plan_.width() : 1);
-    int64_t terms = 1;
-    for (const Axis& axis : kernel_.axes)
-      terms *= !axis.reduced ? 1 : axis.var == kernel_.lanes.term ? ceil_div(axis.extent, type.lanes) : axis.extent;
     if (type.element == loop::Element::F32 && !kernel_.is_product() && kernel_.reduction->kind == op::Reduction::Sum &&
-        terms > terms_in_float * kernel_.ways)
+        terms() > terms_in_float * kernel_.ways)
       type.element = loop::Element::F64;
     return type;
   }
@@ -220,15 +201,19 @@ class NestBuilder {
                             std::move(lanes));
   }
 
+  void finish_sites(const Tile& tile, std::span<const Reg> totals) {
+    const std::vector<Site> sites = sites_of(tile, kernel_.lanes.out);
+    for (size_t first = 0, count = 0; first < sites.size(); first += count) {
+      count = std::bit_floor(std::min<size_t>(sites.size() - first, side_by_side_));
+      operands_.finish(std::span(sites).subspan(first, count), totals.empty() ? totals : totals.subspan(first, count));
+    }
+  }
+
   void finish(Tile tile, Regs totals) {
     for (Reg& total : totals) total = converted(total, total_type(1).element);
-    const auto finish_each = [&](const auto& total_at) {
-      size_t point = 0;
-      for (const Site& site : sites_of(tile, kernel_.lanes.out)) operands_.finish(site, total_at(point++));
-    };
     if (tile.empty() || tile[0].count == 1 || tile[0].valid < tile[0].step ||
-        epilogue_cycles() * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
-      return finish_each([&](size_t point) { return totals[point]; });
+        epilogue_cycles(kernel_) * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
+      return finish_sites(tile, totals);
 
     const loop::Type type = builder_.type(totals[0]);
     const Storage storage = plan_.storage_of(type.element == loop::Element::I32 ? DType::Int : DType::Float);
@@ -242,21 +227,15 @@ class NestBuilder {
       builder_.effect(loop::Store{slot(point)}, {totals[point]});
 
     const Stretch rows = tile[0];
-    builder_.loop(0, rows.count, [&](const Affine& row) {
-      tile[0] = {rows.var, rows.first + row * rows.step, 1, rows.step, rows.step};
-      finish_each([&](size_t column) {
-        return builder_.value(type,
-                              loop::Load{slot(row * (std::ssize(totals) / rows.count) + static_cast<int64_t>(column))});
-      });
+    const int columns = static_cast<int>(totals.size()) / rows.count;
+    const int rows_at_once = std::gcd(rows.count, std::max(1, side_by_side_ / columns));
+    builder_.loop(0, rows.count / rows_at_once, [&](const Affine& pass) {
+      const Affine row = pass * rows_at_once;
+      tile[0] = {rows.var, rows.first + row * rows.step, rows_at_once, rows.step, rows.step};
+      Regs reloaded(static_cast<size_t>(rows_at_once) * columns);
+      for (int point = 0; point < std::ssize(reloaded); ++point) reloaded[point] = builder_.value(type, loop::Load{slot(row * columns + point)});
+      finish_sites(tile, reloaded);
     });
-  }
-
-  [[nodiscard]] double epilogue_cycles() const {
-    const std::vector<bool> in_epilogue = kernel_.in_epilogue();
-    auto cycles = static_cast<double>(kernel_.stores.size());
-    for (size_t id = 0; id < in_epilogue.size(); ++id)
-      cycles += in_epilogue[id] ? operation_cycles(kernel_.exprs[id]) : 0;
-    return cycles;
   }
 
   /// Each row of accumulators becomes one short vector of totals.
@@ -267,7 +246,7 @@ class NestBuilder {
       const Reg totals = reduce_lanes(builder_, Regs(row, row + columns), combiner(kernel_.reduction->kind));
       row += columns;
       site = {site.at, kernel_.lanes.out, builder_.type(totals).lanes, columns};
-      operands_.finish(site, converted(totals, total_type(1).element));
+      operands_.finish({&site, 1}, std::array{converted(totals, total_type(1).element)});
     }
   }
 
@@ -293,6 +272,7 @@ class NestBuilder {
   Affine piece_;
   loop::Builder builder_;
   Operands operands_;
+  int side_by_side_ = points_side_by_side(plan_, kernel_);
 };
 
 }  // namespace

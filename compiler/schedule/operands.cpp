@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/shuffles.h"
 #include "compiler/schedule/tile.h"
 #include "ir/overloaded.h"
 
@@ -21,6 +22,10 @@ Parameters::Pointer outer_part(const Plan& plan, const Kernel& kernel, const Acc
     if (buffer.kept[dim] == buffer.shape[dim]) index.constant = 0;
   }
   return pointer;
+}
+
+std::optional<Reg> total_at(std::span<const Reg> totals, size_t site) {
+  return totals.empty() ? std::nullopt : std::optional(totals[site]);
 }
 
 template <class T>
@@ -107,28 +112,38 @@ loop::Address Operands::address(const Access& access, std::optional<ExprId> row,
 
 Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total) {
   Values known(kernel_.exprs.size());
-  return evaluate(id, site, total, known);
+  return evaluate(id, {&site, 1}, total ? std::span(&*total, 1) : std::span<Reg>(), known);
 }
 
-Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total, Values& known) {
+Reg Operands::leaf(const Expr& expr, const Site& site, std::optional<Reg> total) {
+  const loop::Type type = type_of(expr.dtype, site.width);
+  if (expr.load()) return builder_.value(type, loop::Load{address(*expr.load(), row_of(expr), false, site, total)});
+  const auto* index = std::get_if<Affine>(&expr.what);
+  if (!index) return *total;
+  Substitution vars = site.at;
+  for (int integer = 0; integer < std::ssize(parameters_.integers); ++integer)
+    vars[parameters_.integers[integer]] = Affine::of(integer);
+  return builder_.value(type, loop::Ramp{substitute(*index, vars), site.lane ? index->coefficient(*site.lane) : 0});
+}
+
+Reg Operands::evaluate(ExprId id, std::span<const Site> sites, std::span<const Reg> totals, Values& known) {
   if (known[id]) return *known[id];
   const Expr& expr = kernel_.exprs[id];
-  const loop::Type type = type_of(expr.dtype, site.width);
-  const auto index = [&](const Affine& affine) {
-    Substitution vars = site.at;
-    for (int integer = 0; integer < std::ssize(parameters_.integers); ++integer)
-      vars[parameters_.integers[integer]] = Affine::of(integer);
-    return builder_.value(type, loop::Ramp{substitute(affine, vars), site.lane ? affine.coefficient(*site.lane) : 0});
+  const auto side_by_side = [&] {
+    std::vector<Reg> parts;
+    for (size_t site = 0; site < sites.size(); ++site) parts.push_back(leaf(expr, sites[site], total_at(totals, site)));
+    return concatenate(builder_, parts);
   };
-  const auto load = [&](const Access& access) {
-    return builder_.value(type, loop::Load{address(access, row_of(expr), false, site, total)});
-  };
-  const auto apply = [&](const auto& operation) {
+  const auto apply = [&](loop::Builder::What operation) {
     std::vector<Reg> args;
-    for (ExprId arg : expr.args) args.push_back(evaluate(arg, site, total, known));
-    return builder_.value(type, operation, std::move(args));
+    for (ExprId arg : expr.args) args.push_back(evaluate(arg, sites, totals, known));
+    return builder_.value(type_of(expr.dtype, sites[0].width * static_cast<int>(sites.size())), std::move(operation),
+                          std::move(args));
   };
-  known[id] = std::visit(Overloaded{index, load, apply, [&](const Total&) { return *total; }}, expr.what);
+  known[id] = std::visit(
+      Overloaded{[&](const Affine&) { return side_by_side(); }, [&](const Access&) { return side_by_side(); },
+                 [&](const Total&) { return side_by_side(); }, [&](const auto& operation) { return apply(operation); }},
+      expr.what);
   return *known[id];
 }
 
@@ -136,10 +151,12 @@ void Operands::store(const Store& store, Reg value, const Site& site, std::optio
   builder_.effect(loop::Store{address(store.access, store.row, true, site, total), store.accumulates}, {value});
 }
 
-void Operands::finish(const Site& site, std::optional<Reg> total) {
+void Operands::finish(std::span<const Site> sites, std::span<const Reg> totals) {
   Values known(kernel_.exprs.size());
-  for (const Store& store : kernel_.stores) evaluate(store.value, site, total, known);
-  for (const Store& each : kernel_.stores) store(each, *known[each.value], site, total);
+  for (const Store& store : kernel_.stores) evaluate(store.value, sites, totals, known);
+  for (size_t site = 0; site < sites.size(); ++site)
+    for (const Store& each : kernel_.stores)
+      store(each, part_of(builder_, *known[each.value], site, sites[site].width), sites[site], total_at(totals, site));
 }
 
 }  // namespace nnc::schedule

@@ -1,6 +1,7 @@
 // How a kernel's function reaches its buffers, and how it computes its expressions at one place.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "compiler/schedule/plan.h"
@@ -41,8 +42,9 @@ class Operands {
   loop::Reg evaluate(ExprId id, const Site& site, std::optional<loop::Reg> total = std::nullopt);
   void store(const Store& store, loop::Reg value, const Site& site, std::optional<loop::Reg> total = std::nullopt);
 
-  /// Evaluates everything before it stores anything, since a store may overwrite a load.
-  void finish(const Site& site, std::optional<loop::Reg> total);
+  /// Evaluates the stores at several sites side by side, as one wide vector, so that their long chains of dependent
+  /// instructions interleave. Nothing is stored until all is evaluated, since a store may overwrite a load.
+  void finish(std::span<const Site> sites, std::span<const loop::Reg> totals);
 
   /// Whether any access must leave out the rubbish lanes of the last vector along this axis.
   [[nodiscard]] bool needs_mask(Var lane) const;
@@ -52,7 +54,8 @@ class Operands {
  private:
   using Values = std::vector<std::optional<loop::Reg>>;
 
-  loop::Reg evaluate(ExprId id, const Site& site, std::optional<loop::Reg> total, Values& known);
+  loop::Reg evaluate(ExprId id, std::span<const Site> sites, std::span<const loop::Reg> totals, Values& known);
+  loop::Reg leaf(const Expr& expr, const Site& site, std::optional<loop::Reg> total);
   loop::Address address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site,
                         std::optional<loop::Reg> total);
   [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;

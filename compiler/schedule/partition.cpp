@@ -14,8 +14,11 @@ namespace {
 // Waiting for the other threads, and for their imbalance.
 constexpr double barrier_cycles = 1200;
 
-// Reading what another core wrote, and later taking its cache lines back.
-constexpr double crossing_bytes_per_cycle = 10;
+// Reading what another core wrote is the smaller part: taking its lines back to write them again is slow.
+constexpr double crossing_bytes_per_cycle = 3;
+
+// A core's prefetchers read about this far past the end of what it works on, and take those lines from their owner.
+constexpr double overshoot_bytes = 256;
 
 // Of what has left L2. Prefetching hides the rest behind arithmetic.
 constexpr double spilled_bytes_per_cycle = 30;
@@ -69,6 +72,10 @@ Option option_for(const Plan& plan, const Step& step, Split split, int pieces) {
       const double bytes = std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage),
                                     static_cast<double>(buffer.bytes));
       const int dim = !split ? first_piece : access.dimension_of(*split).value_or(every_piece);
+      if (writes && dim >= 0 && split > group_var) {
+        const auto run = static_cast<double>(buffer.strides[dim] * kernel.find_axis(*split)->extent * byte_size(buffer.storage));
+        option.cycles += bytes * std::min(overshoot_bytes / run, 1.0 / pieces) / crossing_bytes_per_cycle;
+      }
       if (pieces > 1 && buffer.kind != Buffer::Kind::Control && (buffer.bytes > cache_line || buffer.grouped))
         option.claims.push_back({access.buffer, writes && split == replicated ? own_copy : dim, writes, bytes});
     });

@@ -45,6 +45,7 @@ struct Buffer {
   std::vector<int64_t> strides;  // in elements
   int64_t bytes = 0;
   bool is_inherited = false;  // from an earlier plan in the same arena, with its layout and its offset
+  bool is_pinned = false;  // its layout is settled before lanes are chosen
   bool is_private = false;    // each piece has its own
   int64_t offset = 0;         // in the arena, a piece's share of it, or the constants; for a field, of its pointer
 
@@ -53,7 +54,7 @@ struct Buffer {
 
   /// The caller reads and writes these in row-major order.
   [[nodiscard]] bool has_callers_layout() const { return is_dense() || is_examples_result(); }
-  [[nodiscard]] bool has_fixed_layout() const { return has_callers_layout() || is_inherited; }
+  [[nodiscard]] bool has_fixed_layout() const { return has_callers_layout() || is_pinned; }
 };
 
 struct Loop;

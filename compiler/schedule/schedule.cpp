@@ -33,9 +33,24 @@ Plan arrange(Plan plan, int64_t batch, int64_t members) {
   return plan;
 }
 
-double nominal_cycles(Plan plan) {
+/// Threads that share out a weight by rows want each row in one piece, which the choice of lanes cannot foresee.
+Plan with_weights_by_rows(Plan plan) {
+  for (Buffer& buffer : plan.buffers) buffer.is_pinned |= buffer.kind == Buffer::Kind::Variable && buffer.shape.size() == 2 && buffer.shape[1] >= plan.width();
+  return plan;
+}
+
+struct Estimate {
+  double cycles = 0;
+  bool splits_products = false;
+};
+
+Estimate estimate(Plan plan) {
   partition(plan, nominal_threads);
-  return plan.cycles;
+  Estimate estimate{plan.cycles};
+  for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest&) {
+    estimate.splits_products |= kernel.is_product() && kernel.split;
+  });
+  return estimate;
 }
 
 bool is_shareable(const Buffer& buffer) {
@@ -47,7 +62,7 @@ void inherit(Plan& plan, const SharedArena& arena) {
   for (Buffer& buffer : plan.buffers) {
     if (!is_shareable(buffer) || !arena.buffers.contains(buffer.name)) continue;
     buffer = arena.buffers.at(buffer.name);
-    buffer.is_inherited = true;
+    buffer.is_inherited = buffer.is_pinned = true;
   }
 }
 
@@ -68,10 +83,14 @@ Plan make_plan(const Graph& graph, const Options& options, const Target& target,
 
   std::optional<Plan> best;
   for (int64_t members : group_sizes(options.batch, fused.width())) {
-    Plan plan = arrange(fused, options.batch, members);
-    plan.cycles = nominal_cycles(plan);
-    const double cycles = plan.cycles;
-    if (!best || cycles < best->cycles) best = std::move(plan);
+    const auto consider = [&](Plan plan) {
+      const Estimate guess = estimate(plan);
+      plan.cycles = guess.cycles;
+      if (!best || plan.cycles < best->cycles) best = std::move(plan);
+      return guess;
+    };
+    const auto [cycles, splits_products] = consider(arrange(fused, options.batch, members));
+    if (splits_products) consider(arrange(with_weights_by_rows(fused), options.batch, members));
     if (members < fused.width() && cycles > hopeless * best->cycles) break;
   }
 

@@ -2,10 +2,27 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace nnc::schedule {
 
 using loop::Reg;
+
+Reg concatenate(loop::Builder& builder, std::span<const Reg> parts) {
+  if (parts.size() == 1) return parts[0];
+  const Reg first = concatenate(builder, parts.first(parts.size() / 2));
+  const Reg second = concatenate(builder, parts.last(parts.size() / 2));
+  std::vector<int> lanes(2 * static_cast<size_t>(builder.type(first).lanes));
+  std::iota(lanes.begin(), lanes.end(), 0);
+  return builder.shuffle(first, second, std::move(lanes));
+}
+
+Reg part_of(loop::Builder& builder, Reg whole, size_t index, int lanes) {
+  if (builder.type(whole).lanes == lanes) return whole;
+  std::vector<int> picks(lanes);
+  std::iota(picks.begin(), picks.end(), static_cast<int>(index) * lanes);
+  return builder.shuffle(whole, whole, std::move(picks));
+}
 
 std::vector<Reg> transpose_block(loop::Builder& builder, std::vector<Reg> rows) {
   const loop::Type type = builder.type(rows[0]);

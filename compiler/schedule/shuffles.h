@@ -1,11 +1,16 @@
-// The two things that move numbers between lanes: transposing a block, and reducing vectors across their lanes.
+// Moving numbers between lanes: joining vectors, transposing a block, and reducing across lanes.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/loop/builder.h"
 
 namespace nnc::schedule {
+
+/// The vectors end to end. Their number is a power of two.
+loop::Reg concatenate(loop::Builder& builder, std::span<const loop::Reg> parts);
+loop::Reg part_of(loop::Builder& builder, loop::Reg whole, size_t index, int lanes);
 
 /// Lane j of result i is lane i of row j. There are as many results as lanes; rows may be fewer.
 std::vector<loop::Reg> transpose_block(loop::Builder& builder, std::vector<loop::Reg> rows);

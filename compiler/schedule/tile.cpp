@@ -1,6 +1,7 @@
 #include "compiler/schedule/tile.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -24,7 +25,14 @@ constexpr double unhidden_load_share = 0.1;
 constexpr double vector_load_cycles = 0.1;
 
 // Of the registers, for a product's accumulators.
-constexpr double accumulators_share = 0.875;
+constexpr double accumulators_share = 0.75;
+
+// Stores that go down columns cost this many times what reading them does, since no prefetcher follows them.
+constexpr double strided_penalty = 2;
+
+// Operations dearer than this are chains of many instructions. Points go side by side up to about this much work.
+constexpr double long_chain_cycles = 3;
+constexpr double side_by_side_cycles = 160;
 
 /// The unrolling of one parallel axis.
 struct Side {
@@ -228,7 +236,12 @@ void order_tiles(const Plan& plan, Kernel& kernel, Var first, Var second) {
       const double bytes = bytes_touched(plan, one_sweep, access);
       if (!access.uses(outer)) cycles += bytes / bytes_per_cycle(plan.target, bytes);
     }
-    return cycles * static_cast<double>(tile_count(plan, kernel, *kernel.find_axis(outer)));
+    cycles *= static_cast<double>(tile_count(plan, kernel, *kernel.find_axis(outer)));
+    for (const Store& store : kernel.stores) {
+      const double bytes = bytes_touched(plan, kernel, store.access);
+      if (inner != kernel.lanes.out) cycles += strided_penalty * bytes / bytes_per_cycle(plan.target, bytes * static_cast<double>(kernel.stores.size()));
+    }
+    return cycles;
   };
   if (sweep_cycles(second, first) < sweep_cycles(first, second)) std::swap(first, second);
   std::ranges::stable_sort(kernel.axes, {}, [&](const Axis& axis) {
@@ -260,11 +273,30 @@ void tile_kernel(const Plan& plan, Kernel& kernel) {
     innermost->unroll = even_unroll(search.count(*innermost), most);
     if (kernel.reduction) kernel.ways = std::clamp(sums_in_flight / sums, 1, innermost->unroll);
   }
+  int side_by_side = kernel.reduction || kernel.transposes() ? 1 : points_side_by_side(plan, kernel);
+  for (auto axis = innermost; axis != kernel.axes.rend() && axis->var != group_var && side_by_side > 1; ++axis) {
+    axis->unroll = even_unroll(search.count(*axis), side_by_side);
+    side_by_side /= axis->unroll;
+  }
   if (kernel.is_product() && tile.rows.axis && tile.columns.axis)
     order_tiles(plan, kernel, tile.rows.axis->var, tile.columns.axis->var);
 }
 
 }  // namespace
+
+double epilogue_cycles(const Kernel& kernel) {
+  const std::vector<bool> in_epilogue = kernel.in_epilogue();
+  auto cycles = static_cast<double>(kernel.stores.size());
+  for (size_t id = 0; id < in_epilogue.size(); ++id) cycles += in_epilogue[id] ? operation_cycles(kernel.exprs[id]) : 0;
+  return cycles;
+}
+
+int points_side_by_side(const Plan& plan, const Kernel& kernel) {
+  const double cycles = epilogue_cycles(kernel);
+  const auto is_long = [](const Expr& expr) { return operation_cycles(expr) > long_chain_cycles; };
+  if (!kernel.lanes.out || std::ranges::none_of(kernel.exprs, is_long)) return 1;
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(side_by_side_cycles / cycles, 1.0, plan.target.registers / 8.0))));
+}
 
 bool steps_by_vectors(const Kernel& kernel, const Lanes& lanes, Var var) {
   return var == lanes.term || (var == lanes.out && !kernel.reduction);

@@ -107,11 +107,7 @@ loop::Program to_loops(const Plan& plan) {
       program.exports.push_back(export_of(buffer));
     }
   }
-  program.exports.push_back({caller::activity,
-                             plan.private_offset,
-                             Storage::I32,
-                             {plan.pieces},
-                             {plan.private_bytes / byte_size(Storage::I32)}});
+  program.exports.push_back({caller::activity, plan.private_offset, Storage::I32});
   return program;
 }
 

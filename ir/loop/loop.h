@@ -66,6 +66,7 @@ struct Store {
   bool operator==(const Store&) const = default;
 };
 
+/// For writing.
 struct Prefetch {
   Address address;
   bool operator==(const Prefetch&) const = default;

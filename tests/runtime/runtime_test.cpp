@@ -75,6 +75,22 @@ TEST(Team, FlushesDenormalsAndGivesTheCallersModeBack) {
   EXPECT_GT(values[0], 0);
 }
 
+TEST(Pacer, FollowsWhicheverWayIsFasterAtLittleCost) {
+  Pacer pacer;
+  const auto share_together = [&](double together, double alone) {
+    constexpr int steps = 200'000;
+    int count = 0;
+    for (int step = 0; step < steps; ++step) {
+      count += pacer.together() ? 1 : 0;
+      pacer.record(Pacer::Seconds(pacer.together() ? together : alone));
+    }
+    return static_cast<double>(count) / steps;
+  };
+  EXPECT_GT(share_together(6e-6, 9e-6), 0.99);
+  EXPECT_LT(share_together(14e-6, 9e-6), 0.03);
+  EXPECT_GT(share_together(0.02, 0.04), 0.98);
+}
+
 TEST(Arena, IsZeroedAndAligned) {
   for (size_t bytes : {1, 5'000'000}) {
     const Arena arena(bytes);

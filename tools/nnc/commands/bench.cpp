@@ -1,8 +1,11 @@
 // `nnc bench`: where the time goes, in compiling a step and in running it on random data.
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
+#include <csignal>
+#include <ctime>
 #include <numeric>
-#include <thread>
 
 #include "compiler/peak.h"
 #include "compiler/pipeline.h"
@@ -21,9 +24,9 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr int32_t batches = 8;
 constexpr int trials = 9;
-constexpr Seconds trial_time{0.05};
+constexpr Seconds trial_time{0.03};
 constexpr Seconds sampling_time{0.6};
-constexpr std::chrono::microseconds sampling_interval{150};
+constexpr long sampling_nanoseconds = 101'000;
 constexpr size_t most_rows = 25;
 
 class Stepper {
@@ -49,16 +52,26 @@ class Stepper {
   Counters counters_{.steps = INT32_MAX};
 };
 
-/// The share of all threads' time that each kernel takes. Share 0 is waiting.
+/// The share of this thread's time that each kernel takes; share 0 is the rest. A timer interrupts it to look, which
+/// unlike another thread takes no core from the team.
 std::vector<double> sample(const Executable& executable, Stepper& stepper, size_t kernels) {
-  std::vector<double> shares(kernels + 1);
-  {
-    const std::jthread sampler([&](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); std::this_thread::sleep_for(sampling_interval))
-        for (const int kernel : executable.activity()) ++shares[kernel];
-    });
-    stepper.run_for(sampling_time);
-  }
+  static std::vector<double> shares;
+  static const volatile int32_t* activity = nullptr;
+  shares.assign(kernels + 1, 0);
+  activity = executable.activity();
+  std::signal(SIGPROF, [](int) { ++shares[*activity]; });
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = SIGPROF;
+  event._sigev_un._tid = gettid();
+  timer_t timer{};
+  if (timer_create(CLOCK_MONOTONIC, &event, &timer) != 0) fail("cannot start the timer that samples kernels");
+  const itimerspec interval{{0, sampling_nanoseconds}, {0, sampling_nanoseconds}};
+  timer_settime(timer, 0, &interval, nullptr);
+  stepper.run_for(sampling_time);
+  timer_delete(timer);
+
   const double samples = std::accumulate(shares.begin(), shares.end(), 0.0);
   for (double& share : shares) share /= samples;
   return shares;
