@@ -8,6 +8,7 @@ namespace nnc {
 struct Target {
   int vector_bytes = 32;
   int registers = 16;
+  int accumulators = 12;  // for a product's tile: enough to keep the multipliers busy; more only lengthen its epilogue
   bool has_bf16_dot = false;
 
   // Typical of the instruction set rather than measured, so that one program gives the same bits on all its CPUs.

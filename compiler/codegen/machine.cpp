@@ -53,14 +53,14 @@ constexpr std::array<Level, 5> levels{{
     {"AVX-512",
      "x86-64-v4",
      "+avx512f,+avx512bw,+avx512cd,+avx512dq,+avx512vl",
-     {.vector_bytes = 64, .registers = 32, .l2_bytes = 1 << 20}},
+     {.vector_bytes = 64, .registers = 32, .accumulators = 16, .l2_bytes = 1 << 20}},
     {"AVX-512 and BF16",
      "x86-64-v4",
      "+avx512bf16",
-     {.vector_bytes = 64, .registers = 32, .has_bf16_dot = true, .l2_bytes = 1 << 20}},
+     {.vector_bytes = 64, .registers = 32, .accumulators = 16, .has_bf16_dot = true, .l2_bytes = 1 << 20}},
 }};
 
-constexpr Target neon{.vector_bytes = 16, .registers = 32, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
+constexpr Target neon{.vector_bytes = 16, .registers = 32, .accumulators = 24, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
 
 const Level& facts(X86Level level) { return levels.at(static_cast<size_t>(level)); }
 

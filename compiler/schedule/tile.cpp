@@ -24,9 +24,6 @@ constexpr double unrolled_cycles = 12;
 constexpr double unhidden_load_share = 0.1;
 constexpr double vector_load_cycles = 0.1;
 
-// Of the registers, for a product's accumulators.
-constexpr double accumulators_share = 0.75;
-
 // Stores that go down columns cost this many times what reading them does, since no prefetcher follows them.
 constexpr double strided_penalty = 2;
 
@@ -121,7 +118,7 @@ class TileSearch {
 
   void try_unrolls(const Axis* rows, const Axis* columns, Tile& best) const {
     const int registers = plan_.target.registers;
-    const int most = kernel_.is_product() ? static_cast<int>(registers * accumulators_share) : sums_across_lanes() ? registers / 2 : registers / 4;
+    const int most = kernel_.is_product() ? plan_.target.accumulators : sums_across_lanes() ? registers / 2 : registers / 4;
     const int64_t row_count = rows ? count(*rows) : 1;
     const int widest = sums_across_lanes() ? std::min(plan_.width(), most) : rows ? 6 : most;
     const Reuse reuse = reuse_of(rows, columns);

@@ -22,7 +22,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr int32_t batches = 8;
+constexpr int32_t batches = 32;
 constexpr int trials = 9;
 constexpr Seconds trial_time{0.03};
 constexpr Seconds sampling_time{0.6};
