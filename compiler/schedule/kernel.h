@@ -16,7 +16,8 @@ namespace nnc::schedule {
 
 // The batch is `groups` of `members`. Variables sort as a buffer's dimensions do: group, times, member, features.
 constexpr Var group_var = 0;
-constexpr Var first_time_var = 1;
+constexpr Var block_var = 1;  // counts the blocks of a long product
+constexpr Var first_time_var = 2;
 constexpr Var member_var = 1 << 24;
 constexpr Var feature_var(size_t axis) { return member_var + 1 + static_cast<Var>(axis); }
 
@@ -76,6 +77,9 @@ struct Axis {
   int64_t extent = 1;
   bool reduced = false;
   int unroll = 1;  // in vectors, along the lanes
+
+  /// Groups and blocks are the outermost loops, never in a vector or a tile.
+  [[nodiscard]] bool is_outer() const { return var <= block_var; }
 };
 
 /// The axes that lie along a vector. They differ where a reduction runs across the lanes, or a kernel transposes.

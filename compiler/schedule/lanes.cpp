@@ -14,7 +14,7 @@ std::vector<Lanes> possible_lanes(const Plan& plan, const Kernel& kernel) {
   std::vector<Var> parallel;
   std::vector<Var> reduced;
   for (const Axis& axis : kernel.axes)
-    if (axis.var != group_var && axis.extent > 1) (axis.reduced ? reduced : parallel).push_back(axis.var);
+    if (!axis.is_outer() && axis.extent > 1) (axis.reduced ? reduced : parallel).push_back(axis.var);
   std::ranges::reverse(parallel);  // ties go to the last axis, which is innermost for the caller
 
   std::vector<Lanes> lanes;

@@ -99,6 +99,12 @@ struct Sharing {
   double cycles = 0;
 };
 
+std::vector<Footprint> footprints_of(const Plan& plan) {
+  std::vector<Footprint> footprints;
+  for (const Step& step : plan.steps) footprints.push_back(footprint_of(step));
+  return footprints;
+}
+
 /// Each step goes in the earliest phase that it can.
 std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& footprints,
                                const std::vector<Split>& splits) {
@@ -211,9 +217,10 @@ double spill_cycles(const Plan& plan) {
 
 }  // namespace
 
+double cycles_on(const Plan& plan, int pieces) { return share_among(plan, footprints_of(plan), pieces).cycles; }
+
 void partition(Plan& plan, int threads) {
-  std::vector<Footprint> footprints;
-  for (const Step& step : plan.steps) footprints.push_back(footprint_of(step));
+  const std::vector<Footprint> footprints = footprints_of(plan);
   Sharing best = share_among(plan, footprints, 1);
   for (int pieces = threads; pieces > 1; pieces /= 2)
     if (Sharing sharing = share_among(plan, footprints, pieces); sharing.cycles < best.cycles)

@@ -65,11 +65,12 @@ class KernelText {
 
   [[nodiscard]] std::string var(Var var) const {
     if (var == group_var) return "g";
+    if (var == block_var) return "c";
     if (var == member_var) return "b";
     if (!kernel_.find_axis(var)) return std::string(1, 't') + std::string(var - first_time_var, '\'');
     constexpr std::string_view letters = "ijklmnpqrsuvwxyz";
     const auto is_earlier = [&](const Axis& axis) {
-      return axis.var < var && axis.var != group_var && axis.var != member_var;
+      return axis.var < var && !axis.is_outer() && axis.var != member_var;
     };
     return {letters[std::ranges::count_if(kernel_.axes, is_earlier) % letters.size()]};
   }

@@ -7,8 +7,10 @@
 namespace nnc::schedule {
 namespace {
 
-// The size of a group changes how sums round, so it is chosen for this many threads however many there are.
-constexpr int nominal_threads = 2;
+// Groups and lanes change how sums round, so they are chosen for a small machine and a large one, whatever this is.
+constexpr int few_threads = 2;
+constexpr int many_threads = 16;
+constexpr double weight_of_many = 0.2;
 
 // More examples than this in a group gain no reuse of weights, and only crowd the cache.
 constexpr int64_t most_members = 64;
@@ -28,6 +30,7 @@ std::set<int64_t, std::greater<>> group_sizes(int64_t batch, int width) {
 Plan arrange(Plan plan, int64_t batch, int64_t members) {
   group_batch(plan, batch, members);
   if (plan.precision == Precision::BF16) round_products(plan);
+  block_products(plan);
   choose_lanes(plan);
   tile(plan);
   return plan;
@@ -45,8 +48,9 @@ struct Estimate {
 };
 
 Estimate estimate(Plan plan) {
-  partition(plan, nominal_threads);
-  Estimate estimate{plan.cycles};
+  const double on_many = cycles_on(plan, many_threads);
+  partition(plan, few_threads);
+  Estimate estimate{plan.cycles + weight_of_many * std::min(on_many, plan.cycles)};
   for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest&) {
     estimate.splits_products |= kernel.is_product() && kernel.split;
   });

@@ -26,6 +26,9 @@ void group_batch(Plan& plan, int64_t batch, int64_t members);
 /// Rounds the operands of large products to bfloat16, packed in pairs if the target can multiply those.
 void round_products(Plan& plan);
 
+/// Cuts the sums of products that would outrun the cache into blocks.
+void block_products(Plan& plan);
+
 /// Chooses each kernel's vector axis and each buffer's layout, with a transposing copy where they disagree.
 void choose_lanes(Plan& plan);
 
@@ -34,6 +37,9 @@ void tile(Plan& plan);
 
 /// Cuts the steps into phases of at most `threads` pieces. It changes no bit of any result.
 void partition(Plan& plan, int threads);
+
+/// An estimate for exactly this many pieces.
+double cycles_on(const Plan& plan, int pieces);
 
 /// Shrinks buffers to what is alive at once, and gives each its offset.
 void place(Plan& plan);

@@ -101,10 +101,9 @@ class TileSearch {
   [[nodiscard]] bool sums_across_lanes() const { return lanes_.term != lanes_.out; }
 
   [[nodiscard]] Tile best_for_reduction() const {
-    // Groups are never unrolled, so a tile is the same however they are shared out.
     std::vector<const Axis*> axes{nullptr};
     for (const Axis& axis : kernel_.axes)
-      if (!axis.reduced && axis.var != group_var && count(axis) > 1) axes.push_back(&axis);
+      if (!axis.reduced && !axis.is_outer() && count(axis) > 1) axes.push_back(&axis);
 
     Tile best;
     for (const Axis* columns : axes) {
@@ -218,7 +217,7 @@ void sort_by_stride(const Plan& plan, Kernel& kernel) {
     return longest;
   };
   std::ranges::stable_sort(kernel.axes, {}, [&](const Axis& axis) {
-    return std::tuple(axis.reduced, axis.var != group_var, axis.var == kernel.lanes.term, -stride(axis));
+    return std::tuple(axis.reduced, std::min(axis.var, first_time_var), axis.var == kernel.lanes.term, -stride(axis));
   });
 }
 
@@ -262,7 +261,7 @@ void tile_kernel(const Plan& plan, Kernel& kernel) {
     axis.unroll = &axis == tile.rows.axis ? tile.rows.unroll : &axis == tile.columns.axis ? tile.columns.unroll : 1;
 
   const auto innermost = std::find_if(kernel.axes.rbegin(), kernel.axes.rend(), [&](const Axis& axis) {
-    return axis.var != group_var && axis.reduced == kernel.reduction.has_value() && search.count(axis) > 1;
+    return !axis.is_outer() && axis.reduced == kernel.reduction.has_value() && search.count(axis) > 1;
   });
   if (innermost != kernel.axes.rend() && !kernel.transposes()) {
     const int sums = tile.rows.unroll * tile.columns.unroll;
@@ -271,7 +270,7 @@ void tile_kernel(const Plan& plan, Kernel& kernel) {
     if (kernel.reduction) kernel.ways = std::clamp(sums_in_flight / sums, 1, innermost->unroll);
   }
   int side_by_side = kernel.reduction || kernel.transposes() ? 1 : points_side_by_side(plan, kernel);
-  for (auto axis = innermost; axis != kernel.axes.rend() && axis->var != group_var && side_by_side > 1; ++axis) {
+  for (auto axis = innermost; axis != kernel.axes.rend() && !axis->is_outer() && side_by_side > 1; ++axis) {
     axis->unroll = even_unroll(search.count(*axis), side_by_side);
     side_by_side /= axis->unroll;
   }

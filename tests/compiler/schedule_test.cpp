@@ -103,6 +103,16 @@ TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   EXPECT_EQ(count_of(update, "sqrt("), 1) << plan;
 }
 
+TEST(Scheduler, SumsLongProductsInBlocks) {
+  const Model model =
+      model_of("input x: float[9001, 33]\nparam w: float[9001, 35] = 0\noutput y = tanh(transpose(x) @ w / 100) + 1");
+  const Graph graph = transforms::prediction(model, model.outputs);
+  const Batch inputs = random_inputs(graph, 2, 1);
+  EXPECT_EQ(count_of(fused(graph, {.batch = 2}), "+= sum("), 2);
+  EXPECT_EQ(difference(evaluate(graph, inputs, 2), run_compiled(graph, inputs, 2, {.batch = 2, .threads = 2}), 1e-5),
+            "");
+}
+
 TEST(Scheduler, CodeDoesNotGrowWithSequenceOrBatch) {
   const auto lines = [](int length, int64_t batch) {
     return count_of(dump(step_of(recurrent(length)), {.batch = batch}, Level::Loops, Format::Text), "\n");
