@@ -171,9 +171,10 @@ class FunctionEmitter {
   }
 
   Value* emit(const loop::Prefetch& prefetch, llvm::ArrayRef<Value*>, llvm::Type*) {
-    // For writing, into every level of the cache but the first, as data.
-    return b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                              {lane_pointer(prefetch.address, 0), b_.getInt32(1), b_.getInt32(2), b_.getInt32(1)});
+    // Into every level of the cache but the first, as data.
+    return b_.CreateIntrinsic(
+        llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+        {lane_pointer(prefetch.address, 0), b_.getInt32(prefetch.writes ? 1 : 0), b_.getInt32(2), b_.getInt32(1)});
   }
 
   static Value* emit(const loop::Constant& constant, llvm::ArrayRef<Value*>, llvm::Type* type) {

@@ -60,7 +60,8 @@ constexpr std::array<Level, 5> levels{{
      {.vector_bytes = 64, .registers = 32, .accumulators = 16, .has_bf16_dot = true, .l2_bytes = 1 << 20}},
 }};
 
-constexpr Target neon{.vector_bytes = 16, .registers = 32, .accumulators = 24, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
+constexpr Target neon{
+    .vector_bytes = 16, .registers = 32, .accumulators = 24, .l1_bytes = 64 << 10, .l2_bytes = 1 << 20};
 
 const Level& facts(X86Level level) { return levels.at(static_cast<size_t>(level)); }
 
@@ -129,7 +130,8 @@ std::string emit_module(const Cpu& cpu, Emission emission, const std::function<v
   const std::string features = cpu.level ? facts(*cpu.level).features + std::string(",+prfchw") : "+neon";
   const std::unique_ptr<llvm::TargetMachine> machine(
       backend_for(cpu.triple)
-          .createTargetMachine(TripleArgument(cpu.triple), base_cpu, features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
+          .createTargetMachine(TripleArgument(cpu.triple), base_cpu, features, {}, llvm::Reloc::PIC_,
+                               llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
   llvm::LLVMContext context;
   llvm::Module module("nnc", context);
   module.setTargetTriple(TripleArgument(cpu.triple));

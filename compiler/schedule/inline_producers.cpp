@@ -82,9 +82,12 @@ class Inliner {
       return use.can_inline && use.nest.size() >= nest.size() && std::equal(nest.begin(), nest.end(), use.nest.begin());
     };
     if (!std::ranges::all_of(uses, is_within_reach)) return false;
-    if (uses.size() == 1 && uses[0].points <= points(kernel, nest)) return true;
+    if (std::ranges::any_of(uses, [&](const Use& use) { return use.points > points(kernel, nest); })) return false;
+    if (uses.size() == 1) return true;
     // A reduction's only reader is computed once for nothing, as its epilogue.
-    const auto is_fresh_total = [&](const Expr& expr) { return expr.load() && totals_.contains(expr.load()->buffer) && uses_[expr.load()->buffer].size() == 1; };
+    const auto is_fresh_total = [&](const Expr& expr) {
+      return expr.load() && totals_.contains(expr.load()->buffer) && uses_[expr.load()->buffer].size() == 1;
+    };
     if (std::ranges::any_of(kernel.exprs, is_fresh_total)) return false;
     return cycles <= cheap_cycles && (whole_loads <= 1 || buffer.dtype == DType::Bool);
   }

@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/sites.h"
 #include "compiler/schedule/shuffles.h"
+#include "compiler/schedule/sites.h"
 #include "compiler/schedule/tile.h"
 
 namespace nnc::schedule {
@@ -24,7 +24,12 @@ constexpr double unrolled_epilogue_cycles = 48;
 // A float32 sum of more terms than this loses its sixth digit, so it is taken in float64. Products are not.
 constexpr int64_t terms_in_float = 64;
 
-constexpr double terms_that_hide_a_fetch = 32;
+// With fewer terms than this, a tile is over before a prefetch could help it.
+constexpr int64_t terms_that_hide_a_fetch = 32;
+
+// Shorter rows than this overlap by themselves. Past a group's end, rubbish rows are prefetched, which does no harm.
+constexpr int64_t long_row_bytes = 512;
+constexpr int64_t rows_ahead = 4;
 
 Elementwise combiner(op::Reduction kind) {
   return kind == op::Reduction::Sum   ? Elementwise::Add
@@ -103,6 +108,7 @@ class NestBuilder {
   }
 
   void compute(Tile tile) {
+    if (!kernel_.reduction) prefetch_rows(tile);
     if (kernel_.transposes()) return transpose(tile);
     if (!kernel_.reduction) return finish_sites(tile, {});
     // The shorter side changes fastest, so it is the one whose operands stay in registers.
@@ -122,13 +128,27 @@ class NestBuilder {
     return terms;
   }
 
+  /// Shuffled rows lie anywhere in the data, so no prefetcher can guess the next.
+  void prefetch_rows(Tile tile) {
+    const auto member = std::ranges::find(tile, member_var, &Stretch::var);
+    if (member == tile.end() || kernel_.lanes.term != kernel_.lanes.out || kernel_.lanes.term == member_var) return;
+    member->first += rows_ahead;
+    for (const Expr& expr : kernel_.exprs) {
+      const Buffer* field = expr.load() ? &plan_[expr.load()->buffer] : nullptr;
+      if (!field || field->kind != Buffer::Kind::Field || field->bytes < long_row_bytes) continue;
+      for (const Site& site : sites_of(tile, kernel_.lanes.term))
+        builder_.effect(loop::Prefetch{operands_.address_of(expr, site)});
+    }
+  }
+
   /// A long product hides fetching the lines that it will store to, from a far cache or from another core.
   void prefetch_stores(const Tile& tile) {
     if (!kernel_.is_product() || terms() < terms_that_hide_a_fetch) return;
     for (const Store& store : kernel_.stores) {
       const Buffer& buffer = plan_[store.access.buffer];
       if (store.row || buffer.is_private || 8 * buffer.bytes < plan_.target.l2_bytes) continue;
-      for (const Site& site : sites_of(tile, kernel_.lanes.out)) builder_.effect(loop::Prefetch{operands_.address(store.access, site)});
+      for (const Site& site : sites_of(tile, kernel_.lanes.out))
+        builder_.effect(loop::Prefetch{operands_.address(store.access, site), true});
     }
   }
 
@@ -211,7 +231,10 @@ class NestBuilder {
 
   void finish(Tile tile, Regs totals) {
     for (Reg& total : totals) total = converted(total, total_type(1).element);
-    if (tile.empty() || tile[0].count == 1 || tile[0].valid < tile[0].step ||
+    const Stretch rows = tile.empty() ? Stretch{} : tile[0];
+    const int columns = static_cast<int>(totals.size()) / rows.count;
+    const int rows_at_once = std::gcd(rows.count, std::max(1, side_by_side_ / columns));
+    if (rows_at_once == rows.count || rows.valid < rows.step ||
         epilogue_cycles(kernel_) * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
       return finish_sites(tile, totals);
 
@@ -226,14 +249,12 @@ class NestBuilder {
     for (int64_t point = 0; point < std::ssize(totals); ++point)
       builder_.effect(loop::Store{slot(point)}, {totals[point]});
 
-    const Stretch rows = tile[0];
-    const int columns = static_cast<int>(totals.size()) / rows.count;
-    const int rows_at_once = std::gcd(rows.count, std::max(1, side_by_side_ / columns));
     builder_.loop(0, rows.count / rows_at_once, [&](const Affine& pass) {
       const Affine row = pass * rows_at_once;
       tile[0] = {rows.var, rows.first + row * rows.step, rows_at_once, rows.step, rows.step};
       Regs reloaded(static_cast<size_t>(rows_at_once) * columns);
-      for (int point = 0; point < std::ssize(reloaded); ++point) reloaded[point] = builder_.value(type, loop::Load{slot(row * columns + point)});
+      for (int point = 0; point < std::ssize(reloaded); ++point)
+        reloaded[point] = builder_.value(type, loop::Load{slot(row * columns + point)});
       finish_sites(tile, reloaded);
     });
   }

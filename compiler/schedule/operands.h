@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/cost.h"
 #include "ir/loop/builder.h"
 
 namespace nnc::schedule {
@@ -49,7 +49,10 @@ class Operands {
   /// Whether any access must leave out the rubbish lanes of the last vector along this axis.
   [[nodiscard]] bool needs_mask(Var lane) const;
 
-  loop::Address address(const Access& access, const Site& site) const;
+  [[nodiscard]] loop::Address address(const Access& access, const Site& site) const;
+  loop::Address address_of(const Expr& load, const Site& site) {
+    return address(*load.load(), row_of(load), false, site, {});
+  }
 
  private:
   using Values = std::vector<std::optional<loop::Reg>>;

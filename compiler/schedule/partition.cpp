@@ -58,7 +58,8 @@ std::vector<Split> possible_splits(const Plan& plan, const Step& step, int piece
       if (axis.var != group_var && can_split(*kernel, axis.var) && tile_count(plan, *kernel, axis) > 1)
         splits.emplace_back(axis.var);
   splits.emplace_back();
-  if (const auto* kernel = std::get_if<Kernel>(&step); kernel && pieces > 1 && can_replicate(plan, *kernel, stores)) splits.emplace_back(replicated);
+  if (const auto* kernel = std::get_if<Kernel>(&step); kernel && pieces > 1 && can_replicate(plan, *kernel, stores))
+    splits.emplace_back(replicated);
   return splits;
 }
 
@@ -73,7 +74,8 @@ Option option_for(const Plan& plan, const Step& step, Split split, int pieces) {
                                     static_cast<double>(buffer.bytes));
       const int dim = !split ? first_piece : access.dimension_of(*split).value_or(every_piece);
       if (writes && dim >= 0 && split > group_var) {
-        const auto run = static_cast<double>(buffer.strides[dim] * kernel.find_axis(*split)->extent * byte_size(buffer.storage));
+        const auto run =
+            static_cast<double>(buffer.strides[dim] * kernel.find_axis(*split)->extent * byte_size(buffer.storage));
         option.cycles += bytes * std::min(overshoot_bytes / run, 1.0 / pieces) / crossing_bytes_per_cycle;
       }
       if (pieces > 1 && buffer.kind != Buffer::Kind::Control && (buffer.bytes > cache_line || buffer.grouped))
@@ -141,7 +143,8 @@ Sharing share_among(const Plan& plan, const std::vector<Footprint>& footprints, 
     for (Split split : ways) items.back().push_back(option_for(plan, step, split, pieces));
     const int first_rows = ways[0] == group_var ? 1 : 0;
     by_groups.push_back(first_rows == 1 ? 0 : undecided);
-    by_rows.push_back(ways[first_rows] > group_var && items.back()[0].cycles > 4 * barrier_cycles ? first_rows : undecided);
+    by_rows.push_back(ways[first_rows] > group_var && items.back()[0].cycles > 4 * barrier_cycles ? first_rows
+                                                                                                  : undecided);
   }
   const Choice choice =
       choose(plan, items, {by_groups, by_rows, std::vector(items.size(), undecided)},

@@ -45,7 +45,7 @@ struct Buffer {
   std::vector<int64_t> strides;  // in elements
   int64_t bytes = 0;
   bool is_inherited = false;  // from an earlier plan in the same arena, with its layout and its offset
-  bool is_pinned = false;  // its layout is settled before lanes are chosen
+  bool is_pinned = false;     // its layout is settled before lanes are chosen
   bool is_private = false;    // each piece has its own
   int64_t offset = 0;         // in the arena, a piece's share of it, or the constants; for a field, of its pointer
 

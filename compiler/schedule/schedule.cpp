@@ -38,7 +38,9 @@ Plan arrange(Plan plan, int64_t batch, int64_t members) {
 
 /// Threads that share out a weight by rows want each row in one piece, which the choice of lanes cannot foresee.
 Plan with_weights_by_rows(Plan plan) {
-  for (Buffer& buffer : plan.buffers) buffer.is_pinned |= buffer.kind == Buffer::Kind::Variable && buffer.shape.size() == 2 && buffer.shape[1] >= plan.width();
+  for (Buffer& buffer : plan.buffers)
+    buffer.is_pinned |=
+        buffer.kind == Buffer::Kind::Variable && buffer.shape.size() == 2 && buffer.shape[1] >= plan.width();
   return plan;
 }
 

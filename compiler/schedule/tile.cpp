@@ -117,7 +117,9 @@ class TileSearch {
 
   void try_unrolls(const Axis* rows, const Axis* columns, Tile& best) const {
     const int registers = plan_.target.registers;
-    const int most = kernel_.is_product() ? plan_.target.accumulators : sums_across_lanes() ? registers / 2 : registers / 4;
+    const int most = kernel_.is_product()  ? plan_.target.accumulators
+                     : sums_across_lanes() ? registers / 2
+                                           : registers / 4;
     const int64_t row_count = rows ? count(*rows) : 1;
     const int widest = sums_across_lanes() ? std::min(plan_.width(), most) : rows ? 6 : most;
     const Reuse reuse = reuse_of(rows, columns);
@@ -235,7 +237,9 @@ void order_tiles(const Plan& plan, Kernel& kernel, Var first, Var second) {
     cycles *= static_cast<double>(tile_count(plan, kernel, *kernel.find_axis(outer)));
     for (const Store& store : kernel.stores) {
       const double bytes = bytes_touched(plan, kernel, store.access);
-      if (inner != kernel.lanes.out) cycles += strided_penalty * bytes / bytes_per_cycle(plan.target, bytes * static_cast<double>(kernel.stores.size()));
+      if (inner != kernel.lanes.out)
+        cycles +=
+            strided_penalty * bytes / bytes_per_cycle(plan.target, bytes * static_cast<double>(kernel.stores.size()));
     }
     return cycles;
   };
@@ -291,7 +295,8 @@ int points_side_by_side(const Plan& plan, const Kernel& kernel) {
   const double cycles = epilogue_cycles(kernel);
   const auto is_long = [](const Expr& expr) { return operation_cycles(expr) > long_chain_cycles; };
   if (!kernel.lanes.out || std::ranges::none_of(kernel.exprs, is_long)) return 1;
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp(side_by_side_cycles / cycles, 1.0, plan.target.registers / 8.0))));
+  return static_cast<int>(std::bit_floor(
+      static_cast<unsigned>(std::clamp(side_by_side_cycles / cycles, 1.0, plan.target.registers / 8.0))));
 }
 
 bool steps_by_vectors(const Kernel& kernel, const Lanes& lanes, Var var) {

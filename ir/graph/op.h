@@ -50,17 +50,46 @@ struct Iota {
 /// Element-wise primitives. Their operands have one shape: broadcasting is explicit.
 enum class Elementwise : uint8_t {
   // One operand. Neg, Abs and Sign take floats or ints, Not takes bools, the rest floats.
-  Neg, Abs, Sign, Floor, Sqrt, Exp, Expm1, Log, Log1p, Sin, Cos, Tanh, Sigmoid, Erf, Not,
+  Neg,
+  Abs,
+  Sign,
+  Floor,
+  Sqrt,
+  Exp,
+  Expm1,
+  Log,
+  Log1p,
+  Sin,
+  Cos,
+  Tanh,
+  Sigmoid,
+  Erf,
+  Not,
   // Any kind to another. ToInt truncates and saturates, and gives 0 for NaN.
-  ToFloat, ToInt, ToBool,
+  ToFloat,
+  ToInt,
+  ToBool,
   // Two floats or two ints, which wrap. Max and Min propagate NaN.
-  Add, Sub, Mul, Max, Min,
+  Add,
+  Sub,
+  Mul,
+  Max,
+  Min,
   // Two floats. Scale is Mul, except that it is 0 wherever its first operand is.
-  Div, Pow, Scale,
+  Div,
+  Pow,
+  Scale,
   // Two ints. FloorDiv and Mod round as Python does, and give 0 for a divisor of 0. Hash is `hash` below.
-  FloorDiv, Mod, Hash,
+  FloorDiv,
+  Mod,
+  Hash,
   // Two operands of one kind to a bool; And and Or take bools.
-  Less, LessEqual, Equal, NotEqual, And, Or,
+  Less,
+  LessEqual,
+  Equal,
+  NotEqual,
+  And,
+  Or,
   // A bool, then the values for true and for false.
   Select,
 };
@@ -199,9 +228,9 @@ struct Result {
 
 }  // namespace op
 
-using Op = std::variant<op::Input, op::Constant, op::Iota, op::Elementwise, op::StopGradient, op::WithDerivative,
-                        op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat, op::Reduce,
-                        op::BatchSum, op::Contract, op::Windows, op::OverlapAdd, op::Gather, op::ScatterAdd, op::Scan,
-                        op::Result>;
+using Op =
+    std::variant<op::Input, op::Constant, op::Iota, op::Elementwise, op::StopGradient, op::WithDerivative,
+                 op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat, op::Reduce, op::BatchSum,
+                 op::Contract, op::Windows, op::OverlapAdd, op::Gather, op::ScatterAdd, op::Scan, op::Result>;
 
 }  // namespace nnc

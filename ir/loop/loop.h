@@ -66,9 +66,9 @@ struct Store {
   bool operator==(const Store&) const = default;
 };
 
-/// For writing.
 struct Prefetch {
   Address address;
+  bool writes = false;
   bool operator==(const Prefetch&) const = default;
 };
 

@@ -103,6 +103,17 @@ TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   EXPECT_EQ(count_of(update, "sqrt("), 1) << plan;
 }
 
+// A tile's totals wait in scratch memory for a dear epilogue, and the next tile's go to the same place.
+TEST(Scheduler, NeighbouringTilesKeepTheirOwnTotals) {
+  for (int rows = 2; rows <= 20; rows += 2) {
+    const Model model =
+        model_of(fmt::format("input x: float[{}, 9]\nlayer a = Linear(9, 96)\noutput y = tanh(sigmoid(a(x)))", rows));
+    const Graph graph = transforms::prediction(model, model.outputs);
+    const Batch inputs = random_inputs(graph, 1, 1);
+    EXPECT_EQ(difference(evaluate(graph, inputs), run_compiled(graph, inputs, 1, {}), 1e-6), "") << rows;
+  }
+}
+
 TEST(Scheduler, SumsLongProductsInBlocks) {
   const Model model =
       model_of("input x: float[9001, 33]\nparam w: float[9001, 35] = 0\noutput y = tanh(transpose(x) @ w / 100) + 1");

@@ -22,7 +22,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr int32_t batches = 32;
+constexpr int64_t most_batches = 32;
+constexpr int64_t most_data_elements = 16 << 20;
 constexpr int trials = 9;
 constexpr Seconds trial_time{0.03};
 constexpr Seconds sampling_time{0.6};
@@ -39,8 +40,10 @@ class Stepper {
     const Clock::time_point start = Clock::now();
     int64_t steps = 0;
     for (int64_t burst = 1; Clock::now() - start < time; burst += burst / 8 + 1) {
-      for (const int64_t last = steps + burst; steps < last; ++steps, ++counters_.step)
-        executable_.run(rows_.subspan(steps % batches * batch_, batch_), counters_);
+      for (const int64_t last = steps + burst; steps < last; ++steps, ++counters_.step) {
+        executable_.run(rows_.subspan(first_, batch_), counters_);
+        first_ = first_ + batch_ < rows_.size() ? first_ + batch_ : 0;
+      }
     }
     return Seconds(Clock::now() - start).count() / static_cast<double>(steps);
   }
@@ -49,6 +52,7 @@ class Stepper {
   Executable& executable_;
   std::span<const int32_t> rows_;
   size_t batch_;
+  size_t first_ = 0;
   Counters counters_{.steps = INT32_MAX};
 };
 
@@ -172,6 +176,9 @@ Status run_bench(const Arguments& arguments) {
   Options options = problem.options;
   options.batch = report.batch;
   require_memory(memory_needed(graph, options));
+  int64_t elements = 1;
+  for (const Field& field : model.fields) elements += element_count(model.graph[field.value].type.shape);
+  const int64_t batches = std::clamp<int64_t>(most_data_elements / elements / report.batch, 1, most_batches);
   problem.data =
       std::make_shared<data::Dataset>(train::random_data(model, static_cast<int32_t>(batches * report.batch), 0));
   const data::Set& set = problem.data->main;
