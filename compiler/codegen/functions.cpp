@@ -3,7 +3,7 @@
 #include <bit>
 #include <map>
 
-#include "compiler/codegen/vector_math.h"
+#include "compiler/codegen/elementwise.h"
 #include "ir/target.h"
 
 namespace nnc::codegen {

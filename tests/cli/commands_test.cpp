@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "harness.h"
+#include "tests/support/program/harness.h"
 
 namespace nnc::testing {
 namespace {

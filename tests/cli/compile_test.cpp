@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "harness.h"
+#include "tests/support/program/harness.h"
 
 namespace nnc::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <random>
 
-#include "harness.h"
+#include "tests/support/program/harness.h"
 #include "tools/data/safetensors.h"
 
 namespace nnc::testing {

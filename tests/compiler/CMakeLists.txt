@@ -1,1 +1,1 @@
-nnc_test(compiler_tests nnc_compiler nnc_frontend nnc_transforms nnc_test_support)
+nnc_test(compiler_tests nnc_test_compiled)

@@ -12,7 +12,7 @@
 
 #include "compiler/pipeline.h"
 #include "compiler/transforms/programs.h"
-#include "run.h"
+#include "tests/support/compiled/run.h"
 
 namespace nnc::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/transforms/programs.h"
-#include "run.h"
+#include "tests/support/compiled/run.h"
 
 namespace nnc::testing {
 namespace {

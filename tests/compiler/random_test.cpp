@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/transforms/simplify.h"
-#include "run.h"
+#include "tests/support/compiled/run.h"
 #include "tests/support/difference.h"
 #include "tests/support/random_graph.h"
 

@@ -5,7 +5,7 @@
 
 #include "compiler/pipeline.h"
 #include "compiler/transforms/programs.h"
-#include "run.h"
+#include "tests/support/compiled/run.h"
 #include "tests/support/difference.h"
 #include "tests/support/random_graph.h"
 

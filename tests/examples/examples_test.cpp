@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "../cli/harness.h"
+#include "tests/support/program/harness.h"
 
 namespace nnc::testing {
 namespace {

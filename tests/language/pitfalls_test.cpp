@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "../compiler/run.h"
+#include "tests/support/compiled/run.h"
 #include "trial.h"
 
 namespace nnc::testing {

@@ -1,1 +1,2 @@
 nnc_library(nnc_test_support PUBLIC nnc_ir)
+nnc_add_subdirectories()

@@ -51,7 +51,7 @@ DType working_dtype(Elementwise kind, DType widest) {
     case Max:
     case Min:
     case FloorDiv:
-    case Mod: return promoted(widest, DType::Int);
+    case Mod:
     case Less:
     case LessEqual: return promoted(widest, DType::Int);
     case Equal:

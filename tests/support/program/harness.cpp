@@ -1,4 +1,4 @@
-#include "harness.h"
+#include "tests/support/program/harness.h"
 
 #include <sys/stat.h>
 #include <sys/wait.h>

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/schedule/operands.h"
+#include "compiler/schedule/loops/operands.h"
 
 namespace nnc::schedule {
 

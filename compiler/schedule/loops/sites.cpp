@@ -1,4 +1,4 @@
-#include "compiler/schedule/sites.h"
+#include "compiler/schedule/loops/sites.h"
 
 #include <utility>
 

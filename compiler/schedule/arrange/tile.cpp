@@ -1,4 +1,4 @@
-#include "compiler/schedule/tile.h"
+#include "compiler/schedule/arrange/tile.h"
 
 #include <algorithm>
 #include <bit>

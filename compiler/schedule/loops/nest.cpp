@@ -1,14 +1,14 @@
-#include "compiler/schedule/nest.h"
+#include "compiler/schedule/loops/nest.h"
 
 #include <algorithm>
 #include <bit>
 #include <limits>
 #include <numeric>
 
+#include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/shuffles.h"
-#include "compiler/schedule/sites.h"
-#include "compiler/schedule/tile.h"
+#include "compiler/schedule/loops/shuffles.h"
+#include "compiler/schedule/loops/sites.h"
 
 namespace nnc::schedule {
 namespace {

@@ -1,11 +1,11 @@
 // Which axis of each kernel lies along a vector, and so which dimension of each buffer is innermost.
 #include <algorithm>
 
-#include "compiler/schedule/choose.h"
+#include "compiler/schedule/arrange/choose.h"
+#include "compiler/schedule/arrange/tile.h"
+#include "compiler/schedule/arrange/transposes.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/steps.h"
-#include "compiler/schedule/tile.h"
-#include "compiler/schedule/transposes.h"
 
 namespace nnc::schedule {
 namespace {

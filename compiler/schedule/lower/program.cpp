@@ -1,7 +1,7 @@
 // A program's ends: how its inputs reach the kernels, and how its outputs reach the caller.
 #include <algorithm>
 
-#include "compiler/schedule/lower.h"
+#include "compiler/schedule/lower/lowering.h"
 #include "compiler/schedule/steps.h"
 #include "ir/caller.h"
 

@@ -1,8 +1,7 @@
 // From the graph IR to one kernel for each primitive.
-#include "compiler/schedule/lower.h"
-
 #include <algorithm>
 
+#include "compiler/schedule/lower/lowering.h"
 #include "ir/graph/text.h"
 
 namespace nnc::schedule {

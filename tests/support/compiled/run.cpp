@@ -1,4 +1,4 @@
-#include "run.h"
+#include "tests/support/compiled/run.h"
 
 #include <cstdlib>
 #include <list>

@@ -1,4 +1,4 @@
-// The element-wise primitives as inline vector code. Transcendentals are within a few ulp, and right at the limits.
+// The element-wise primitives as inline vector code.
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>

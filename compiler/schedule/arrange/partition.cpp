@@ -2,11 +2,11 @@
 // Consecutive steps that go by groups join one loop, so a group runs them all while it is in the cache.
 #include <algorithm>
 
-#include "compiler/schedule/choose.h"
+#include "compiler/schedule/arrange/choose.h"
+#include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/footprint.h"
 #include "compiler/schedule/steps.h"
-#include "compiler/schedule/tile.h"
 
 namespace nnc::schedule {
 namespace {

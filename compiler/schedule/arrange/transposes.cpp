@@ -1,10 +1,10 @@
-#include "compiler/schedule/transposes.h"
+#include "compiler/schedule/arrange/transposes.h"
 
 #include <algorithm>
 #include <set>
 
+#include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/tile.h"
 
 namespace nnc::schedule {
 namespace {

@@ -1,7 +1,7 @@
 // A placed plan as a program of the loop IR: a function for each form of kernel, and phases that call them.
 #include <algorithm>
 
-#include "compiler/schedule/nest.h"
+#include "compiler/schedule/loops/nest.h"
 #include "compiler/schedule/schedule.h"
 #include "ir/caller.h"
 

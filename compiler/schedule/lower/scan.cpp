@@ -1,7 +1,7 @@
 // A scan becomes a loop that holds little but its recurrence. Before and after it, time is an ordinary axis.
 #include <algorithm>
 
-#include "compiler/schedule/lower.h"
+#include "compiler/schedule/lower/lowering.h"
 
 namespace nnc::schedule {
 namespace {

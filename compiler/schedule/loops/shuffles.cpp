@@ -1,4 +1,4 @@
-#include "compiler/schedule/shuffles.h"
+#include "compiler/schedule/loops/shuffles.h"
 
 #include <algorithm>
 #include <bit>

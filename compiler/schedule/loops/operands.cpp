@@ -1,10 +1,10 @@
-#include "compiler/schedule/operands.h"
+#include "compiler/schedule/loops/operands.h"
 
 #include <algorithm>
 
+#include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/shuffles.h"
-#include "compiler/schedule/tile.h"
+#include "compiler/schedule/loops/shuffles.h"
 #include "ir/overloaded.h"
 
 namespace nnc::schedule {

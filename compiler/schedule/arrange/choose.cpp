@@ -1,4 +1,4 @@
-#include "compiler/schedule/choose.h"
+#include "compiler/schedule/arrange/choose.h"
 
 #include <algorithm>
 #include <limits>

@@ -1,7 +1,7 @@
 // One tiled kernel as a function of the loop IR.
 #pragma once
 
-#include "compiler/schedule/operands.h"
+#include "compiler/schedule/loops/operands.h"
 
 namespace nnc::schedule {
 

@@ -1,0 +1,1 @@
+nnc_library(nnc_test_compiled PUBLIC nnc_compiler nnc_frontend nnc_transforms nnc_test_support)
