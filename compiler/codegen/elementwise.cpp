@@ -1,6 +1,7 @@
 #include "compiler/codegen/elementwise.h"
 
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "compiler/codegen/transcendentals.h"
 
@@ -39,6 +40,7 @@ Value* float_operation(op::Elementwise kind, Floats x, Floats y) {
     case Div: return (x / y).value;
     case Max: return extreme(x, y, true).value;
     case Min: return extreme(x, y, false).value;
+    case Mod: return modulo(x, y).value;
     case Pow: return pow(x, y).value;
     case Scale: return (x * y).unless(x.equals(0.0), 0.0).value;
     case Less: return x < y;
@@ -60,9 +62,8 @@ Value* hash(llvm::IRBuilder<>& b, Value* key, Value* counter) {
 
 /// Rounds down, and gives 0 for a divisor of 0. A double holds any quotient of ints closely enough, and never traps.
 Value* floor_divide(llvm::IRBuilder<>& b, Value* x, Value* y, bool wants_remainder) {
-  const auto* constant = llvm::dyn_cast<llvm::Constant>(y);
-  if (const llvm::APInt* divisor = constant ? &constant->getUniqueInteger() : nullptr;
-      divisor && divisor->isStrictlyPositive() && divisor->isPowerOf2())
+  using namespace llvm::PatternMatch;
+  if (const llvm::APInt* divisor = nullptr; match(y, m_Power2(divisor)) && !divisor->isNegative())
     return wants_remainder ? b.CreateAnd(x, divisor->getZExtValue() - 1) : b.CreateAShr(x, divisor->logBase2());
   llvm::Type* doubles = x->getType()->getWithNewType(b.getDoubleTy());
   const Floats exact =

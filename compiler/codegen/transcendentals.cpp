@@ -21,7 +21,7 @@ Floats horner(Floats x, const std::vector<double>& coefficients) {
   return sum;
 }
 
-/// The C library's function on each lane, out of line. For float64's rarer functions, and huge angles.
+/// The C library's function on each lane, out of line. For what is rare.
 Floats libm(std::string name, llvm::ArrayRef<Floats> args) {
   llvm::Module& module = *args[0].builder->GetInsertBlock()->getModule();
   auto* type = llvm::cast<llvm::FixedVectorType>(args[0].value->getType());
@@ -177,6 +177,11 @@ Floats erf(Floats x) {
 
 Floats sin(Floats x) { return sine(x, false); }
 Floats cos(Floats x) { return sine(x, true); }
+
+Floats modulo(Floats x, Floats y) {
+  const Floats rest = libm("fmod", {x, y});
+  return rest.unless(x.builder->CreateAnd(x.builder->CreateXor(rest < 0.0, y < 0.0), abs(rest) > 0.0), rest + y);
+}
 
 Floats pow(Floats x, Floats y) {
   if (x.is_double()) return libm("pow", {x, y});

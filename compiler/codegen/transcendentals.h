@@ -16,4 +16,7 @@ Floats sin(Floats x);
 Floats cos(Floats x);
 Floats pow(Floats x, Floats y);
 
+/// Exact, with the sign of `y`.
+Floats modulo(Floats x, Floats y);
+
 }  // namespace nnc::codegen

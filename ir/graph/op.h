@@ -79,7 +79,7 @@ enum class Elementwise : uint8_t {
   Div,
   Pow,
   Scale,
-  // Two ints. FloorDiv and Mod round as Python does, and give 0 for a divisor of 0. Hash is `hash` below.
+  // Two ints, or for Mod floats. FloorDiv and Mod round as Python does; an int divisor of 0 gives 0. Hash is below.
   FloorDiv,
   Mod,
   Hash,

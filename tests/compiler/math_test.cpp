@@ -48,6 +48,8 @@ const std::vector<Function> functions{{"tanh(x)", 0, -1, 1},
                                       {"(-2.0) ** floor(x)"},
                                       {"relu(x)", 0, 0},
                                       {"maximum(x, -x)", 0, 0},
+                                      {"x % 60", 0, 0, 60},
+                                      {"x % -0.375", 0, -0.375, 0},
                                       {"float(int(x))"},
                                       {"float(int(x) // -3) + float(int(x) % 7) + float(int(x) % 8)"}};
 
@@ -86,6 +88,20 @@ TEST(VectorMath, IsWithinFourUlpAndInRange) {
       }
     }
   }
+}
+
+TEST(VectorMath, DividesEachLaneByItsOwnConstant) {
+  const Model model = model_of("input n: int\noutput y = concat([n // (iota(5) + 2), n % (iota(5) + 1)])");
+  const Batch outputs = run_compiled(transforms::prediction(model, model.outputs), {{"n", {{{}, {7}}}}}, 1, {});
+  EXPECT_EQ(outputs.begin()->second[0].values, (std::vector<double>{3, 2, 1, 1, 1, 0, 1, 1, 3, 2}));
+}
+
+TEST(VectorMath, DifferentiatesARemainder) {
+  const Model model =
+      model_of("input a: float\ninput b: float\nlet r = a % b\noutput y = stack([r, grad(r, a), grad(r, b)])");
+  const Batch inputs{{"a", {{{}, {-7.5}}}}, {"b", {{{}, {2}}}}};
+  const Batch outputs = run_compiled(transforms::prediction(model, model.outputs), inputs, 1, {});
+  EXPECT_EQ(outputs.begin()->second[0].values, (std::vector<double>{0.5, 1, 4}));
 }
 
 TEST(Sums, KeepSixDigitsOverAMillionTerms) {

@@ -23,6 +23,7 @@ TEST(Operators, FollowPythonAtCompileTimeAndAtRunTime) {
       {"[two ** -1, (2 * two) ** -0.5]", {0.5, 0.5}},
       {"[(two + 7) ** 0.5, two ** 0, 1.5 ** two]", {3, 1, 2.25}},
       {"[-7 // two, 7 // -two, -7 % two, 7 % -two]", {-4, -4, 1, -1}},
+      {"[1 // (0.05 * two), 1e17 % (30 * two), 4.0 % -two]", {9, 40, 0}},
       {"[-7.5 // two, -7.5 % two, 7 / two]", {-4, 0.5, 3.5}},
       {"[1 < two < 3, 1 < two < 2, not two == 2 or true and two >= 3, two != 2.0]", {1, 0, 0, 0}},
       {"(two > 1) + (two > 0)", {2}},

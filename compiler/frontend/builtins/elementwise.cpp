@@ -175,9 +175,12 @@ Object power(Context& context, const Object& base, const Object& exponent) {
 Object division(Context& context, Elementwise kind, const Object& a, const Object& b) {
   const Object x = operand(context, a);
   const Object y = operand(context, b);
-  if (promoted(dtype_of(x), dtype_of(y)) != DType::Float) return apply(context, kind, {x, y});
-  const Object quotient = apply(context, Floor, {apply(context, Div, {x, y})});
-  return kind == FloorDiv ? quotient : apply(context, Sub, {x, apply(context, Mul, {quotient, y})});
+  if (kind == Mod || promoted(dtype_of(x), dtype_of(y)) != DType::Float) return apply(context, kind, {x, y});
+  // A quotient can round up to a whole number. Without the remainder, it is within rounding of the right one.
+  const Object rounded = apply(context, Floor, {apply(context, Div, {x, y})});
+  const Object exact = apply(context, Div, {apply(context, Sub, {x, apply(context, Mod, {x, y})}), y});
+  const Object is_over = apply(context, Less, {0.5, apply(context, Sub, {rounded, exact})});
+  return apply(context, Sub, {rounded, apply(context, ToFloat, {is_over})});
 }
 
 /// Equality of whole compile-time values, such as shapes and options. Numbers and tensors have none.

@@ -32,6 +32,14 @@ Name saturated(Writer& w, const Name& x) {
   return w.cast(w.node("Clip", {w.cast(number, Element::Double), bound(INT32_MIN), bound(INT32_MAX)}), Element::Int32);
 }
 
+/// ONNX's remainder of floats has the sign of the dividend.
+Name modulo(Writer& w, const Name& a, const Name& b) {
+  const Name rest = w.node("Mod", {a, b}, {{"fmod", int64_t{1}}});
+  const Name differs =
+      w.node("Less", {w.node("Mul", {w.node("Sign", {rest}), w.node("Sign", {b})}), w.scalar(0, Element::Float)});
+  return w.node("Where", {differs, w.node("Add", {rest, b}), rest});
+}
+
 /// In 64 bits, where nothing overflows.
 Name divided(Writer& w, const Name& a, const Name& b, bool wants_quotient) {
   const Name zero = w.scalar(0, Element::Int32);
@@ -90,7 +98,7 @@ Name compute(Writer& w, op::Elementwise kind, DType dtype, std::vector<Name> x) 
     case ToBool: return w.cast(x[0], Element::Bool);
     case ToInt: return dtype == DType::Float ? saturated(w, x[0]) : w.cast(x[0], Element::Int32);
     case FloorDiv:
-    case Mod: return divided(w, x[0], x[1], kind == FloorDiv);
+    case Mod: return dtype == DType::Float ? modulo(w, x[0], x[1]) : divided(w, x[0], x[1], kind == FloorDiv);
     case Hash: return hashed(w, x[0], x[1]);
     case NotEqual: return not_equal(w, x[0], x[1]);
     case Scale: {

@@ -29,9 +29,9 @@ Signature signature(Elementwise kind) {
     case ToFloat: return {1, Takes::Anything, DType::Float};
     case ToInt: return {1, Takes::Anything, DType::Int};
     case ToBool: return {1, Takes::Anything, DType::Bool};
-    case Add: case Sub: case Mul: case Max: case Min: return {2, Takes::Numbers};
+    case Add: case Sub: case Mul: case Max: case Min: case Mod: return {2, Takes::Numbers};
     case Div: case Pow: case Scale: return {2, Takes::Floats};
-    case FloorDiv: case Mod: case Hash: return {2, Takes::Ints};
+    case FloorDiv: case Hash: return {2, Takes::Ints};
     case Less: case LessEqual: case Equal: case NotEqual: return {2, Takes::Anything, DType::Bool};
     case And: case Or: return {2, Takes::Bools};
     case Select: return {3, Takes::Anything};
@@ -52,6 +52,11 @@ void require_kind(Takes takes, DType dtype) {
 
 int64_t whole(double value) { return static_cast<int64_t>(value); }
 double wrapped(int64_t value) { return static_cast<int32_t>(value); }
+double modulo(double a, double b) {
+  const double rest = std::fmod(a, b);
+  return rest == 0 ? 0 : (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
 double truth(bool value) { return value ? 1 : 0; }
 
 /// The derivative of `Scale` by its second operand. It is 0 where `scale` is, and where a guarded `g` is.
@@ -116,7 +121,7 @@ double apply(Elementwise kind, DType dtype, double a, double b, double c) {
     case Pow: return std::pow(a, b);
     case Scale: return a == 0 ? 0 : a * b;
     case FloorDiv: return b == 0 ? 0 : wrapped(whole(std::floor(a / b)));
-    case Mod: return b == 0 ? 0 : a - b * std::floor(a / b);
+    case Mod: return ints && b == 0 ? 0 : modulo(a, b);
     case Hash: return wrapped(hash(static_cast<uint32_t>(whole(a)), static_cast<uint32_t>(whole(b))));
     case Less: return truth(a < b);
     case LessEqual: return truth(a <= b);
@@ -171,11 +176,12 @@ Value derivative(const Elementwise& kind, const Reverse& reverse) {
     case Pow:
       if (first) return g * select(equal(other, 0), 0, other * pow(x, other - 1));
       return g * select(equal(other, 0) & (x >= 0), 0, y * log(other));
+    case Mod: return first ? g.value : g * -elementwise(Floor, {(other - y) / x + 0.5});
     case Scale: return first ? g * other : scaled(other, g);
     case Select:
       return reverse.operand == 1 ? select(other, g.value, 0) : select(other, 0, g.value);
       // clang-format off
-    case Sign: case Floor: case Not: case ToInt: case ToBool: case FloorDiv: case Mod: case Hash:
+    case Sign: case Floor: case Not: case ToInt: case ToBool: case FloorDiv: case Hash:
     case Less: case LessEqual: case Equal: case NotEqual: case And: case Or: break;
       // clang-format on
   }

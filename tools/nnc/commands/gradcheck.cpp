@@ -135,7 +135,7 @@ Status run_gradcheck(const Arguments& arguments) {
   print(arguments.json ? Json().flag("ok", wrong.empty()).object("errors", errors).line() : table(cells, "<>><"));
   if (wrong.empty()) return Status::Success;
   throw Error(fmt::format("finite differences disagree with the gradient of {}", listed(wrong)), {},
-              {{{}, "`stop_gradient`, or a function's own derivative that is not its true one, has this effect"}});
+              {{{}, "`stop_gradient`, `padding_idx` or a function's own derivative can have this effect"}});
 }
 
 }  // namespace nnc::cli
