@@ -43,7 +43,10 @@ int64_t for_each_row(const TensorInfo& tensor, std::byte* arena, size_t total, c
 
 template <class From, class To>
 void copy_row(const From* from, int64_t from_stride, To* to, int64_t to_stride, int64_t count) {
-  if (from_stride == 1 && to_stride == 1) return void(std::copy_n(from, count, to));
+  if (from_stride == 1 && to_stride == 1) {
+    std::copy_n(from, count, to);
+    return;
+  }
   for (int64_t index = 0; index < count; ++index) to[index * to_stride] = static_cast<To>(from[index * from_stride]);
 }
 

@@ -211,7 +211,11 @@ class FunctionEmitter {
     auto* body = llvm::BasicBlock::Create(b_.getContext(), "", function_);
     auto* after = llvm::BasicBlock::Create(b_.getContext());
     const bool may_be_empty = !loop.begin.terms.empty() || !loop.end.terms.empty();
-    may_be_empty ? b_.CreateCondBr(b_.CreateICmpSLT(begin, end), body, after) : b_.CreateBr(body);
+    if (may_be_empty) {
+      b_.CreateCondBr(b_.CreateICmpSLT(begin, end), body, after);
+    } else {
+      b_.CreateBr(body);
+    }
 
     b_.SetInsertPoint(body);
     const auto phi = [&](Value* first) {

@@ -104,9 +104,10 @@ class LibraryEmitter {
     const int64_t element = byte_size(*result.storage);
     const int64_t below = element_count(
         {result.shape.begin() + static_cast<int64_t>(std::min(dim + 1, result.shape.size())), result.shape.end()});
-    if (dim == result.shape.size()) return void(b_.CreateMemCpy(to, {}, from, {}, element));
-    if (below == 1 && result.strides[dim] == 1)
-      return void(b_.CreateMemCpy(to, {}, from, {}, result.shape[dim] * element));
+    if (const bool is_scalar = dim == result.shape.size(); is_scalar || (below == 1 && result.strides[dim] == 1)) {
+      b_.CreateMemCpy(to, {}, from, {}, (is_scalar ? 1 : result.shape[dim]) * element);
+      return;
+    }
     if (result.shape[dim] == 1) return copy_rows(result, dim + 1, from, to);
     loop(b_.getInt64(0), b_.getInt64(result.shape[dim]), 1, [&](Value* index) {
       copy_rows(result, dim + 1, advanced(from, index, result.strides[dim] * element),
@@ -132,7 +133,11 @@ class LibraryEmitter {
                   advanced(args[library_.inputs.size() + output], b_.CreateAdd(first, example), row_bytes(argument)));
       }
     };
-    entry.batch == 1 ? copy_example(b_.getInt64(0)) : loop(b_.getInt64(0), count, 1, copy_example);
+    if (entry.batch == 1) {
+      copy_example(b_.getInt64(0));
+    } else {
+      loop(b_.getInt64(0), count, 1, copy_example);
+    }
   }
 
   void predict() {

@@ -122,7 +122,7 @@ double passes(const Nest& nest);
 template <class Steps, class Visit>
 void for_each_kernel(Steps& steps, Visit&& visit, Nest nest = {}) {
   if constexpr (std::is_same_v<std::remove_const_t<Steps>, Step>) {
-    if (auto* kernel = std::get_if<Kernel>(&steps)) return visit(*kernel, nest), void();
+    if (auto* kernel = std::get_if<Kernel>(&steps)) return visit(*kernel, nest);
     auto& loop = std::get<Loop>(steps);
     nest.push_back(&loop);
     for_each_kernel(loop.body, visit, std::move(nest));

@@ -60,7 +60,11 @@ void add_in_blocks(Plan& plan, Kernel product, int64_t terms, Block& block) {
 void block_products(Plan& plan) {
   expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
     const std::optional<int64_t> terms = kernel.is_product() ? too_many_terms(plan, kernel) : std::nullopt;
-    terms ? add_in_blocks(plan, std::move(kernel), *terms, block) : void(block.emplace_back(std::move(kernel)));
+    if (terms) {
+      add_in_blocks(plan, std::move(kernel), *terms, block);
+    } else {
+      block.emplace_back(std::move(kernel));
+    }
   });
 }
 

@@ -111,7 +111,10 @@ class Search {
       if (pick == before || items_[item][pick].cycles >= least) continue;
       set(item, pick);
       if (allowed && !allowed()) continue;
-      if (const double cycles = local_cycles(item); cycles < least) least = cycles, best = pick;
+      if (const double cycles = local_cycles(item); cycles < least) {
+        least = cycles;
+        best = pick;
+      }
     }
     set(item, best);
     return best != before;
@@ -129,9 +132,15 @@ class Search {
       if (!how()) return;
       undo.emplace_back(item, before);
       change += local_cycles(item) - cycles;
-      if (change < best_change) best_change = change, best_length = undo.size();
+      if (change < best_change) {
+        best_change = change;
+        best_length = undo.size();
+      }
     };
-    move(first, [&] { return set(first, pick), true; });
+    move(first, [&] {
+      set(first, pick);
+      return true;
+    });
     for (size_t next = 0; next < undo.size() && undo.size() < best_length + longest_chain; ++next) {
       for (BufferId buffer : buffers_[undo[next].first]) {
         for (int other : users_[buffer]) {
@@ -162,8 +171,13 @@ class Search {
         for (int other : users_[buffer])
           if (picks_[other] == undecided) queue.emplace(true, cheapest_[other], other);
     };
-    for (int item = 0; item < std::ssize(items_); ++item)
-      picks_[item] == undecided ? void(queue.emplace(false, cheapest_[item], item)) : offer_neighbours(item);
+    for (int item = 0; item < std::ssize(items_); ++item) {
+      if (picks_[item] == undecided) {
+        queue.emplace(false, cheapest_[item], item);
+      } else {
+        offer_neighbours(item);
+      }
+    }
     while (!queue.empty()) {
       const int item = std::get<int>(queue.top());
       queue.pop();

@@ -111,7 +111,11 @@ void group_batch(Plan& plan, int64_t batch, int64_t members) {
   SumSplitter splitter(plan);
   expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
     resize(kernel, plan);
-    is_worth_splitting(kernel) ? splitter.split(std::move(kernel), block) : void(block.emplace_back(std::move(kernel)));
+    if (is_worth_splitting(kernel)) {
+      splitter.split(std::move(kernel), block);
+    } else {
+      block.emplace_back(std::move(kernel));
+    }
   });
   drop_dead_stores(plan);
 }

@@ -26,7 +26,10 @@ struct Lifetime {
   int first = std::numeric_limits<int>::max();
   int last = -1;
 
-  void cover(const Lifetime& other) { first = std::min(first, other.first), last = std::max(last, other.last); }
+  void cover(const Lifetime& other) {
+    first = std::min(first, other.first);
+    last = std::max(last, other.last);
+  }
   [[nodiscard]] bool meets(const Lifetime& other) const { return first <= other.last && other.first <= last; }
 };
 
@@ -55,8 +58,11 @@ bool needs_no_history(const std::vector<Use>& uses, const Buffer::History& histo
 }
 
 void shrink(Buffer& buffer, const std::vector<Use>& uses, int width) {
-  for (size_t dim = 0; dim < buffer.shape.size(); ++dim)
-    if (lasts_one_pass(uses, dim)) buffer.kept[dim] = 1, buffer.is_private |= buffer.grouped && dim == 0;
+  for (size_t dim = 0; dim < buffer.shape.size(); ++dim) {
+    if (!lasts_one_pass(uses, dim)) continue;
+    buffer.kept[dim] = 1;
+    buffer.is_private |= buffer.grouped && dim == 0;
+  }
   if (buffer.history && needs_no_history(uses, *buffer.history)) buffer.kept[buffer.history->dim] = 2;
   lay_out(buffer, width);
 }

@@ -119,7 +119,8 @@ class Merger {
         if (std::optional<Kernel> joined = try_join(entries_[earlier]->step, *reader))
           return replace(earlier, position, needed, std::move(*joined));
       }
-      if (by_reader || by_others) mark(earlier, false), needed[earlier] = true;
+      needed[earlier] = by_reader || by_others;
+      if (needed[earlier]) mark(earlier, false);
     }
     return std::nullopt;
   }

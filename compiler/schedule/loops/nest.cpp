@@ -118,7 +118,8 @@ class NestBuilder {
     });
     if (!across_lanes) prefetch_stores(tile);
     const Regs totals = reduce(tile);
-    across_lanes ? finish_across_lanes(tile, totals) : finish(tile, totals);
+    if (across_lanes) return finish_across_lanes(tile, totals);
+    finish(tile, totals);
   }
 
   [[nodiscard]] int64_t terms() const {

@@ -44,7 +44,11 @@ CommonShape common_shape(const Shape& from, const Shape& to) {
     Affine& from_index = common.from.emplace_back();
     Affine& to_index = common.to.emplace_back();
     do {
-      from_size <= to_size ? take(from, from_axis, from_size, from_index) : take(to, to_axis, to_size, to_index);
+      if (from_size <= to_size) {
+        take(from, from_axis, from_size, from_index);
+      } else {
+        take(to, to_axis, to_size, to_index);
+      }
     } while (from_size != to_size);
     common.shape.push_back(from_size);
   }
@@ -228,7 +232,11 @@ struct NodeLowering {
     View table = to.allocate(graph[node.operands[0]].type, in[0].context);
     const bool is_whole = in[0].access.index == table.access.index &&
                           to.plan[in[0].access.buffer].shape == to.plan[table.access.buffer].shape;
-    is_whole ? void(table = in[0]) : scatter(0, table, {});
+    if (is_whole) {
+      table = in[0];
+    } else {
+      scatter(0, table, {});
+    }
 
     Kernel kernel = kernel_over(node.type.shape);
     const ExprId row = clamped_row(kernel, shape_of(0)[0]);
