@@ -48,7 +48,7 @@ class Executable {
   [[nodiscard]] bool has(const std::string& name) const;
   [[nodiscard]] TensorId find(const std::string& name) const;
 
-  /// Copies in row-major order. A per-example result gives as many examples as `values` has room for.
+  /// Copies in row-major order. A result gives as many examples as `values` has room for; a shared one repeats.
   void read(TensorId tensor, std::span<float> values) const;
   void read(TensorId tensor, std::span<double> values) const;
   void write(TensorId tensor, std::span<const float> values);

@@ -41,10 +41,7 @@ Program::Program(const Graph& graph, data::Set set, int64_t batch, Options optio
       set_(std::move(set)),
       batch_(batch),
       variables_(input_names(graph, op::Role::Variable)) {
-  for (const Output& output : graph.outputs) {
-    const Node& node = graph[output.value];
-    outputs_[output.name] = {static_cast<size_t>(element_count(node.type.shape)), node.per_example};
-  }
+  for (const Output& output : graph.outputs) output_sizes_[output.name] = element_count(graph[output.value].type.shape);
 }
 
 void Program::load(const Weights& weights) {
@@ -57,14 +54,14 @@ void Program::load(const Weights& weights) {
 
 void Program::store(Weights& weights) const {
   for (auto& entry : weights) {
-    if (!outputs_.contains(entry.first)) continue;
+    if (!output_sizes_.contains(entry.first)) continue;
     std::visit([&](auto& values) { executable.read(executable.find(entry.first), values); }, entry.second.values);
   }
 }
 
 std::vector<Vector> Program::means(const std::vector<std::string>& results, const Counters& counters) {
   std::vector<Vector> sums;
-  for (const std::string& result : results) sums.emplace_back(outputs_.at(result).size);
+  for (const std::string& result : results) sums.emplace_back(output_sizes_.at(result));
   Vector values;
   run_all(counters, [&](size_t examples) {
     for (size_t i = 0; i < results.size(); ++i) {
@@ -79,11 +76,8 @@ std::vector<Vector> Program::means(const std::vector<std::string>& results, cons
 }
 
 void Program::read(const std::string& result, size_t examples, Vector& values) const {
-  const auto [size, per_example] = outputs_.at(result);
-  values.resize(examples * size);
-  const size_t given = per_example ? values.size() : size;
-  executable.read(executable.find(result), std::span(values).first(given));
-  for (size_t i = given; i < values.size(); ++i) values[i] = values[i - size];
+  values.resize(examples * output_sizes_.at(result));
+  executable.read(executable.find(result), values);
 }
 
 int64_t inference_batch(const Graph& graph) {

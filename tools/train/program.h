@@ -46,15 +46,10 @@ class Program {
   Executable executable;
 
  private:
-  struct Result {
-    size_t size = 0;
-    bool per_example = false;
-  };
-
   data::Set set_;
   size_t batch_;
   std::vector<std::string> variables_;
-  std::map<std::string, Result> outputs_;
+  std::map<std::string, size_t> output_sizes_;  // for one example
 };
 
 /// A batch that fills the vector lanes and the cores, but keeps the graph's values to tens of megabytes.

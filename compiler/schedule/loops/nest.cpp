@@ -72,11 +72,8 @@ class NestBuilder {
     const int64_t whole = extent / size;
     const bool is_split = axis.var == kernel_.split;
 
-    const auto bound = [&](const Affine& piece) {
-      return builder_.divide(piece * whole + (plan_.pieces - 1), plan_.pieces);
-    };
-    const Affine begin = is_split ? bound(piece_) : 0;
-    const Affine end = is_split ? bound(piece_ + 1) : whole;
+    const Affine begin = is_split ? share_start(builder_, plan_, piece_, whole) : 0;
+    const Affine end = is_split ? share_start(builder_, plan_, piece_ + 1, whole) : whole;
     accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
       return visit({axis.var, tile * size, axis.unroll, step, step}, std::move(sums));
     });
@@ -298,6 +295,10 @@ class NestBuilder {
 };
 
 }  // namespace
+
+Affine share_start(loop::Builder& builder, const Plan& plan, const Affine& piece, int64_t count) {
+  return builder.divide(piece * count + (plan.pieces - 1), plan.pieces);
+}
 
 loop::Function to_function(const Plan& plan, const Kernel& kernel, const Parameters& parameters) {
   return NestBuilder(plan, kernel, parameters).build();

@@ -30,11 +30,8 @@ class PhaseBuilder {
   void emit(const Step& step) {
     const auto* loop = std::get_if<Loop>(&step);
     if (!loop) return call(std::get<Kernel>(step));
-    const auto share = [&](const Affine& piece) {
-      return builder_.divide(piece * loop->length + (plan_.pieces - 1), plan_.pieces);
-    };
-    const Affine begin = loop->var == group_var ? share(piece_) : 0;
-    const Affine end = loop->var == group_var ? share(piece_ + 1) : loop->length;
+    const Affine begin = loop->var == group_var ? share_start(builder_, plan_, piece_, loop->length) : 0;
+    const Affine end = loop->var == group_var ? share_start(builder_, plan_, piece_ + 1, loop->length) : loop->length;
     builder_.loop(begin, end, [&](const Affine& pass) {
       vars_[loop->var] = loop->reverse ? pass * -1 + (loop->length - 1) : pass;
       for (const Step& inner : loop->body) emit(inner);
