@@ -7,7 +7,7 @@
 #include <random>
 
 #include "tests/support/program/harness.h"
-#include "tools/data/safetensors.h"
+#include "tools/data/array/safetensors.h"
 
 namespace nnc::testing {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "support.h"
 #include "tools/data/array/formats.h"
-#include "tools/data/safetensors.h"
-#include "tools/data/vocabulary.h"
+#include "tools/data/array/safetensors.h"
+#include "tools/data/schema.h"
 
 namespace nnc::data {
 namespace {

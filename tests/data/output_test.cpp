@@ -5,8 +5,8 @@
 
 #include "support.h"
 #include "tools/data/array/formats.h"
-#include "tools/data/output_file.h"
-#include "tools/data/predictions.h"
+#include "tools/data/files/output_file.h"
+#include "tools/data/predictions/predictions.h"
 
 namespace nnc::data {
 namespace {

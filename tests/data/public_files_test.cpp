@@ -4,7 +4,6 @@
 #include "support.h"
 #include "tools/data/array/formats.h"
 #include "tools/data/table/records.h"
-#include "tools/data/text.h"
 
 namespace nnc::data {
 namespace {

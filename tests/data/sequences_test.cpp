@@ -1,5 +1,5 @@
 #include "support.h"
-#include "tools/data/vocabulary.h"
+#include "tools/data/schema.h"
 
 namespace nnc::data {
 namespace {

@@ -1,6 +1,6 @@
 #include "support.h"
-#include "tools/data/number.h"
-#include "tools/data/vocabulary.h"
+#include "tools/data/schema.h"
+#include "tools/data/text/number.h"
 
 namespace nnc::data {
 namespace {

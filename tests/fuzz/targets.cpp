@@ -6,7 +6,7 @@
 #include "ir/graph/text.h"
 #include "ir/graph/verify.h"
 #include "tools/data/array/formats.h"
-#include "tools/data/sources.h"
+#include "tools/data/fit/sources.h"
 
 namespace nnc::fuzz {
 namespace {

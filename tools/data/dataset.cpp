@@ -5,9 +5,9 @@
 #include <future>
 #include <new>
 
-#include "tools/data/number.h"
-#include "tools/data/sources.h"
-#include "tools/data/text.h"
+#include "tools/data/fit/sources.h"
+#include "tools/data/text/number.h"
+#include "tools/data/text/wording.h"
 
 namespace nnc::data {
 namespace {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/diagnostic.h"
-#include "tools/data/text.h"
+#include "tools/data/text/unicode.h"
 
 namespace nnc::data {
 namespace {
@@ -111,6 +111,17 @@ Schema decode_schema(const std::string& text) try {
   return schema;
 } catch (const json::exception&) {
   damaged();
+}
+
+Vocabulary saved_vocabulary(const std::string& schema) {
+  for (const auto& [name, field] : decode_schema(schema).fields) {
+    if (field.vocabulary) return *field.vocabulary;
+  }
+  fail("these weights have no vocabulary, because they were not trained on text");
+}
+
+std::vector<std::string> saved_labels(const std::string& schema, const std::string& field) {
+  return decode_schema(schema).fields[field].class_names();
 }
 
 }  // namespace nnc::data

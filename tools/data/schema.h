@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/data/vocabulary.h"
+#include "tools/data/text/vocabulary.h"
 
 namespace nnc::data {
 
@@ -50,5 +50,11 @@ std::string encode_schema(const Schema& schema);
 
 /// Empty text is an empty schema. Throws `Error` if it is damaged.
 Schema decode_schema(const std::string& text);
+
+/// The vocabulary in a saved `Dataset::schema`. Throws `Error` if the model was not trained on text.
+Vocabulary saved_vocabulary(const std::string& schema);
+
+/// What the user called each class of a field; empty if the classes are just their numbers.
+std::vector<std::string> saved_labels(const std::string& schema, const std::string& field);
 
 }  // namespace nnc::data

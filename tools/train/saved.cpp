@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "ir/graph/text.h"
-#include "tools/data/safetensors.h"
+#include "tools/data/array/safetensors.h"
 
 namespace nnc::train {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/data/output_file.h"
+#include "tools/data/files/output_file.h"
 #include "tools/train/run.h"
 
 namespace nnc::train {

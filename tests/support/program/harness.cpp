@@ -14,7 +14,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "tools/data/safetensors.h"
+#include "tools/data/array/safetensors.h"
 
 namespace nnc::testing {
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ir/type.h"
-#include "tools/data/bytes.h"
+#include "tools/data/files/bytes.h"
 
 namespace nnc::data {
 

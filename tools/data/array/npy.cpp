@@ -5,7 +5,7 @@
 
 #include "ir/diagnostic.h"
 #include "tools/data/array/formats.h"
-#include "tools/data/text.h"
+#include "tools/data/text/wording.h"
 
 namespace nnc::data {
 namespace {

@@ -6,8 +6,10 @@
 #include <limits>
 
 #include "ir/diagnostic.h"
-#include "tools/data/number.h"
-#include "tools/data/text.h"
+#include "tools/data/text/number.h"
+#include "tools/data/text/text_map.h"
+#include "tools/data/text/unicode.h"
+#include "tools/data/text/wording.h"
 
 namespace nnc::data {
 namespace {

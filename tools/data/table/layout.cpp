@@ -5,9 +5,10 @@
 #include <span>
 
 #include "ir/diagnostic.h"
-#include "tools/data/number.h"
 #include "tools/data/table/sample.h"
-#include "tools/data/text.h"
+#include "tools/data/text/number.h"
+#include "tools/data/text/unicode.h"
+#include "tools/data/text/wording.h"
 
 namespace nnc::data {
 namespace {

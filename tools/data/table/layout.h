@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/data/bytes.h"
+#include "tools/data/files/bytes.h"
 #include "tools/data/table/missing.h"
 #include "tools/data/table/records.h"
 

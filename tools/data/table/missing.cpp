@@ -1,7 +1,7 @@
 #include "tools/data/table/missing.h"
 
-#include "tools/data/number.h"
-#include "tools/data/text.h"
+#include "tools/data/text/number.h"
+#include "tools/data/text/unicode.h"
 
 namespace nnc::data {
 

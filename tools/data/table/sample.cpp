@@ -5,8 +5,8 @@
 
 #include <utility>
 
-#include "tools/data/number.h"
-#include "tools/data/text.h"
+#include "tools/data/text/number.h"
+#include "tools/data/text/unicode.h"
 
 namespace nnc::data {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/c_header.h"
 #include "compiler/standalone.h"
 #include "ir/caller.h"
-#include "tools/data/output_file.h"
+#include "tools/data/files/output_file.h"
 #include "tools/data/schema.h"
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"

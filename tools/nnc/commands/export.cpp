@@ -1,7 +1,7 @@
 // `nnc export`: a model's outputs and weights as an ONNX file.
 #include "compiler/onnx/export.h"
 
-#include "tools/data/output_file.h"
+#include "tools/data/files/output_file.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/program.h"

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <span>
 
-#include "tools/data/vocabulary.h"
+#include "tools/data/schema.h"
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/signals.h"

@@ -3,9 +3,9 @@
 
 #include <charconv>
 
-#include "tools/data/bytes.h"
-#include "tools/data/output_file.h"
-#include "tools/data/safetensors.h"
+#include "tools/data/array/safetensors.h"
+#include "tools/data/files/bytes.h"
+#include "tools/data/files/output_file.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
 

@@ -1,7 +1,7 @@
 // `nnc predict`: a model's outputs for each row of the data, written as they are computed.
 #include <algorithm>
 
-#include "tools/data/predictions.h"
+#include "tools/data/predictions/predictions.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"

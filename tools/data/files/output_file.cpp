@@ -1,0 +1,122 @@
+#include "tools/data/files/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <random>
+#include <utility>
+
+#include "ir/diagnostic.h"
+
+namespace nnc::data {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_write(const fs::path& path, int error = errno) {
+  fail("cannot write {}: {}", path.string(), std::strerror(error));
+}
+
+/// Devices, pipes and open descriptors cannot be replaced.
+bool is_stream(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || path == "/dev/stdout" || path.parent_path() == "/dev/fd";
+}
+
+/// Writing through a link changes the file that it points to.
+fs::path followed(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_symlink(path, error)) return path;
+  fs::path target = fs::canonical(path, error);
+  return error ? path : target;
+}
+
+fs::path temporary_beside(const fs::path& path) {
+  std::random_device random;
+  return path.parent_path() / fmt::format(".nnc-{:08x}{:08x}.tmp", random(), random());
+}
+
+fs::path previous_of(const fs::path& path) { return path.string() + ".prev"; }
+
+void sync_folder_of(const fs::path& path) {
+  int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return;
+  fsync(folder);
+  close(folder);
+}
+
+}  // namespace
+
+// The file keeps its own name throughout, so that no moment is without it.
+void keep_previous(const fs::path& given) {
+  const fs::path path = followed(given);
+  std::error_code error;
+  if (!fs::exists(path, error)) return;
+  const fs::path temporary = temporary_beside(path);
+  fs::create_hard_link(path, temporary, error);
+  if (error) fs::copy_file(path, temporary, error);  // some file systems have no links
+  if (!error) fs::rename(temporary, previous_of(path), error);
+  unlink(temporary.c_str());
+  if (error) cannot_write(previous_of(path), error.value());
+}
+
+OutputFile::OutputFile(const fs::path& path) : path_(is_stream(path) ? path : followed(path)) {
+  if (is_stream(path_)) {
+    descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (descriptor_ < 0) cannot_write(path);
+    return;
+  }
+  struct stat old = {};
+  const bool exists = stat(path_.c_str(), &old) == 0;
+  if (exists ? access(path_.c_str(), W_OK) != 0 : errno != ENOENT) cannot_write(path);
+  if (S_ISDIR(old.st_mode) || !path_.has_filename()) cannot_write(path, EISDIR);
+  temporary_ = temporary_beside(path_);
+  const mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  if (descriptor_ < 0) cannot_write(path);
+  if (exists) fchmod(descriptor_, mode);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) cannot_write(path_);
+    if (written > 0) bytes.remove_prefix(written);
+  }
+}
+
+void OutputFile::commit(Previous previous) {
+  if (temporary_.empty()) return;
+  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) cannot_write(path_);
+  if (previous == Previous::Keep) keep_previous(path_);
+  if (rename(temporary_.c_str(), path_.c_str()) != 0) cannot_write(path_);
+  temporary_.clear();
+  sync_folder_of(path_);
+}
+
+void write_file(const fs::path& path, std::string_view bytes, Previous previous) {
+  OutputFile file(path);
+  file.write(bytes);
+  file.commit(previous);
+}
+
+void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
+  for (const fs::path& input : inputs) {
+    std::error_code ignored;
+    if (fs::equivalent(path, input, ignored)) {
+      fail("writing {} would replace the input {}; choose another name", path.string(), input.string());
+    }
+  }
+  // Opening a pipe would wait for its reader, and closing it would end the reader's input.
+  if (!is_stream(path)) OutputFile trial(path);
+}
+
+}  // namespace nnc::data
