@@ -7,6 +7,6 @@ endif()
 
 # Linked statically, only what is used is loaded, which halves the time to start.
 llvm_map_components_to_libnames(llvm_libraries OrcJIT Object X86CodeGen X86AsmParser AArch64CodeGen AArch64AsmParser)
-nnc_library(nnc_codegen PUBLIC nnc_ir nnc_runtime PRIVATE ${llvm_libraries})
+nnc_library(nnc_codegen FOLDERS math standalone PUBLIC nnc_ir nnc_runtime PRIVATE ${llvm_libraries})
 target_include_directories(nnc_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_options(nnc_codegen INTERFACE LINKER:--gc-sections,--as-needed)

@@ -3,7 +3,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include "compiler/codegen/transcendentals.h"
+#include "compiler/codegen/math/transcendentals.h"
 
 namespace nnc::codegen {
 namespace {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
-#include "compiler/c_header.h"
-#include "compiler/standalone.h"
+#include "compiler/standalone/c_header.h"
+#include "compiler/standalone/standalone.h"
 #include "ir/caller.h"
 #include "tools/data/files/output_file.h"
 #include "tools/data/schema.h"

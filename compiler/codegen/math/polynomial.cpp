@@ -1,4 +1,4 @@
-#include "compiler/codegen/polynomial.h"
+#include "compiler/codegen/math/polynomial.h"
 
 #include <cmath>
 #include <numbers>

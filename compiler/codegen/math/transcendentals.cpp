@@ -1,11 +1,11 @@
-#include "compiler/codegen/transcendentals.h"
+#include "compiler/codegen/math/transcendentals.h"
 
 #include <cmath>
 #include <numbers>
 
 #include <llvm/IR/Module.h>
 
-#include "compiler/codegen/polynomial.h"
+#include "compiler/codegen/math/polynomial.h"
 
 namespace nnc::codegen {
 namespace {

@@ -1,4 +1,4 @@
-#include "compiler/codegen/processor.h"
+#include "compiler/codegen/standalone/processor.h"
 
 #include <array>
 

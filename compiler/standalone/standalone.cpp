@@ -1,13 +1,13 @@
-#include "compiler/standalone.h"
+#include "compiler/standalone/standalone.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 
-#include "compiler/c_header.h"
 #include "compiler/codegen/codegen.h"
 #include "compiler/pipeline.h"
 #include "compiler/schedule/schedule.h"
+#include "compiler/standalone/c_header.h"
 #include "ir/caller.h"
 
 namespace nnc {

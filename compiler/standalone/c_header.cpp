@@ -1,4 +1,4 @@
-#include "compiler/c_header.h"
+#include "compiler/standalone/c_header.h"
 
 #include <algorithm>
 #include <cctype>

@@ -1,7 +1,7 @@
 // Transcendental functions as inline vector code: within a few ulp, and right at their limits.
 #pragma once
 
-#include "compiler/codegen/floats.h"
+#include "compiler/codegen/math/floats.h"
 
 namespace nnc::codegen {
 

@@ -4,7 +4,7 @@
 
 #include "compiler/codegen/functions.h"
 #include "compiler/codegen/machine.h"
-#include "compiler/codegen/processor.h"
+#include "compiler/codegen/standalone/processor.h"
 #include "ir/caller.h"
 
 namespace nnc::codegen {

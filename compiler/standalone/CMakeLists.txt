@@ -1,0 +1,1 @@
+nnc_library(nnc_standalone PUBLIC nnc_compiler PRIVATE nnc_schedule nnc_codegen)
