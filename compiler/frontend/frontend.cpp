@@ -1,7 +1,7 @@
 #include "compiler/frontend/frontend.h"
 
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/prune.h"
+#include "compiler/frontend/elaborate/interpreter.h"
+#include "compiler/frontend/elaborate/prune.h"
 
 namespace nnc::frontend {
 

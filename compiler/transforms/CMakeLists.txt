@@ -1,1 +1,1 @@
-nnc_library(nnc_transforms PUBLIC nnc_ir)
+nnc_library(nnc_transforms FOLDERS rewrites PUBLIC nnc_ir)

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "compiler/transforms/numbering.h"
-#include "compiler/transforms/rewrites.h"
+#include "compiler/transforms/rewrites/rewrites.h"
 #include "ir/graph/copy.h"
 #include "ir/graph/dependence.h"
 

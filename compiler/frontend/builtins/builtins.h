@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/frontend/context.h"
+#include "compiler/frontend/values/context.h"
 
 namespace nnc::frontend {
 

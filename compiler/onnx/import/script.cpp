@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "compiler/frontend/prelude.h"
+#include "compiler/frontend/prelude/prelude.h"
 #include "ir/diagnostic.h"
 
 namespace nnc::onnx {

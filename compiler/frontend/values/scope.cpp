@@ -1,4 +1,4 @@
-#include "compiler/frontend/scope.h"
+#include "compiler/frontend/values/scope.h"
 
 namespace nnc::frontend {
 

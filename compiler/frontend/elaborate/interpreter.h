@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "compiler/frontend/context.h"
-#include "compiler/frontend/program.h"
-#include "compiler/frontend/scope.h"
+#include "compiler/frontend/syntax/program.h"
+#include "compiler/frontend/values/context.h"
+#include "compiler/frontend/values/scope.h"
 
 namespace nnc::frontend {
 

@@ -1,11 +1,11 @@
-#include "compiler/frontend/program.h"
+#include "compiler/frontend/syntax/program.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 
-#include "compiler/frontend/suggest.h"
+#include "compiler/frontend/syntax/suggest.h"
 
 namespace nnc::frontend {
 namespace {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "compiler/frontend/frontend.h"
-#include "compiler/frontend/object.h"
+#include "compiler/frontend/values/object.h"
 
 namespace nnc::frontend {
 

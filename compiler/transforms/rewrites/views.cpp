@@ -1,7 +1,7 @@
 // Chains of primitives that only move elements. Broadcasts drift towards their users, so that less is computed.
 #include <map>
 
-#include "compiler/transforms/rewrites.h"
+#include "compiler/transforms/rewrites/rewrites.h"
 #include "ir/graph/ops/rules.h"
 #include "ir/overloaded.h"
 

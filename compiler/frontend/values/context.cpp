@@ -1,4 +1,4 @@
-#include "compiler/frontend/context.h"
+#include "compiler/frontend/values/context.h"
 
 #include <algorithm>
 #include <unordered_set>

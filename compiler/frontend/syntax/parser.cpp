@@ -3,9 +3,9 @@
 #include <array>
 #include <charconv>
 
-#include "compiler/frontend/lexer.h"
-#include "compiler/frontend/suggest.h"
-#include "compiler/frontend/syntax.h"
+#include "compiler/frontend/syntax/lexer.h"
+#include "compiler/frontend/syntax/suggest.h"
+#include "compiler/frontend/syntax/syntax.h"
 
 namespace nnc::frontend {
 namespace {

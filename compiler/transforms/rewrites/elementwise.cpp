@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "compiler/transforms/rewrites.h"
+#include "compiler/transforms/rewrites/rewrites.h"
 #include "ir/graph/ops/rules.h"
 
 namespace nnc::transforms {

@@ -2,8 +2,8 @@
 #include <span>
 
 #include "compiler/frontend/builtins/builtins.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/prelude.h"
+#include "compiler/frontend/elaborate/interpreter.h"
+#include "compiler/frontend/prelude/prelude.h"
 
 namespace nnc::frontend {
 namespace {

@@ -1,7 +1,7 @@
 // Evaluates expressions.
 #include "compiler/frontend/builtins/builtins.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/suggest.h"
+#include "compiler/frontend/elaborate/interpreter.h"
+#include "compiler/frontend/syntax/suggest.h"
 
 namespace nnc::frontend {
 namespace {

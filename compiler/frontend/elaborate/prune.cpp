@@ -1,4 +1,4 @@
-#include "compiler/frontend/prune.h"
+#include "compiler/frontend/elaborate/prune.h"
 
 #include "ir/graph/copy.h"
 

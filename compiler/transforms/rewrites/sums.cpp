@@ -1,7 +1,7 @@
 // Contractions and sums. Views move out of the way, so that nothing but sums lies between a product and its total.
 #include <array>
 
-#include "compiler/transforms/rewrites.h"
+#include "compiler/transforms/rewrites/rewrites.h"
 #include "ir/graph/ops/rules.h"
 
 namespace nnc::transforms {

@@ -1,6 +1,6 @@
 // Declarations of what the graph takes in: data, parameters and state.
 #include "compiler/frontend/builtins/builtins.h"
-#include "compiler/frontend/interpreter.h"
+#include "compiler/frontend/elaborate/interpreter.h"
 
 namespace nnc::frontend {
 namespace {

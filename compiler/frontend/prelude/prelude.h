@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/frontend/syntax.h"
+#include "compiler/frontend/syntax/syntax.h"
 
 namespace nnc::frontend {
 

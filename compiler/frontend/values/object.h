@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/frontend/syntax.h"
+#include "compiler/frontend/syntax/syntax.h"
 #include "ir/graph/value.h"
 
 namespace nnc::frontend {

@@ -1,9 +1,9 @@
-#include "compiler/frontend/lexer.h"
+#include "compiler/frontend/syntax/lexer.h"
 
 #include <algorithm>
 #include <array>
 
-#include "compiler/frontend/syntax.h"
+#include "compiler/frontend/syntax/syntax.h"
 
 namespace nnc::frontend {
 namespace {

@@ -1,4 +1,4 @@
-#include "compiler/frontend/prelude.h"
+#include "compiler/frontend/prelude/prelude.h"
 
 #include <utility>
 

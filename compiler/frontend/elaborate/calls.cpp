@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "compiler/frontend/builtins/builtins.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/suggest.h"
+#include "compiler/frontend/elaborate/interpreter.h"
+#include "compiler/frontend/syntax/suggest.h"
 
 namespace nnc::frontend {
 namespace {

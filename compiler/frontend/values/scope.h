@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/frontend/object.h"
+#include "compiler/frontend/values/object.h"
 
 namespace nnc::frontend {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compiler/frontend/frontend.h"
-#include "compiler/frontend/syntax.h"
+#include "compiler/frontend/syntax/syntax.h"
 
 namespace nnc::frontend {
 

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "compiler/frontend/builtins/builtins.h"
-#include "compiler/frontend/interpreter.h"
-#include "compiler/frontend/prune.h"
-#include "compiler/frontend/suggest.h"
+#include "compiler/frontend/elaborate/interpreter.h"
+#include "compiler/frontend/elaborate/prune.h"
+#include "compiler/frontend/syntax/suggest.h"
 #include "ir/graph/dependence.h"
 
 namespace nnc::frontend {

@@ -1,4 +1,4 @@
-#include "compiler/frontend/object.h"
+#include "compiler/frontend/values/object.h"
 
 #include <algorithm>
 #include <set>

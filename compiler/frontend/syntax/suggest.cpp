@@ -1,4 +1,4 @@
-#include "compiler/frontend/suggest.h"
+#include "compiler/frontend/syntax/suggest.h"
 
 #include <algorithm>
 #include <array>
