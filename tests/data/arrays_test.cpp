@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <cmath>
 
 #include "support.h"
@@ -21,7 +23,16 @@ std::string floats(const Shape& shape, const std::vector<float>& numbers) {
   return npy("<f4", shape, bytes_of(numbers));
 }
 std::string ints(const std::vector<int64_t>& numbers) { return npy("<i8", {std::ssize(numbers)}, bytes_of(numbers)); }
-std::string npz(const std::map<std::string, std::string>& members) { return std::string(encode_npz(members).view); }
+
+std::string npz(const std::map<std::string, std::string>& members) {
+  const std::string path = fmt::format("{}nnc-{}.npz", testing::TempDir(), getpid());
+  OutputFile file(path);
+  write_npz(file, members);
+  file.commit();
+  const Bytes bytes = read_file(path);
+  std::filesystem::remove(path);
+  return std::string(bytes.view);
+}
 
 std::string idx(const std::vector<char>& shape, const std::string& numbers) {
   std::string bytes = "\0\0\x08"s + static_cast<char>(shape.size());
@@ -45,6 +56,8 @@ TEST_F(Arrays, EveryRealTypeGivesItsValues) {
       {"<f2", bytes_of<uint16_t>({0xc100, 0x0001}), {-2.5, 0x1p-24}},
       {">f4", "\x3f\xc0\0\0\xc0\0\0\0"s, {1.5, -2}},
       {"<f8", bytes_of<double>({0.1, -3}), {0.1, -3}},
+      {"float32", bytes_of<float>({1.5, -2}), {1.5, -2}},
+      {">h", "\xff\xfe\1\0"s, {-2, 256}},
       {"<f16", bytes_of<long double>({0.5, -3}), {0.5, -3}},
   };
   for (const auto& [type, numbers, expected] : cases) {
@@ -52,6 +65,18 @@ TEST_F(Arrays, EveryRealTypeGivesItsValues) {
               Table2D{expected})
         << type;
   }
+}
+
+TEST_F(Arrays, AnNpyHeaderIsAnyDictionaryOfAKnownVersion) {
+  const std::string header = "{\"shape\":\t(1,\n 2),\n 'fortran_order':\nFalse, 'descr': '|u1', }\n";
+  auto load_version = [&](const std::string& version) {
+    const std::string size = bytes_of<uint32_t>({static_cast<uint32_t>(header.size())});
+    const std::string file = "\x93NUMPY" + version + size.substr(0, version[0] == 1 ? 2 : 4) + header + "\7\6";
+    return examples(load(request_for(pairs, write("x.npy", file))).main, "x");
+  };
+  for (const std::string& version : {"\1\0"s, "\2\0"s, "\3\0"s}) EXPECT_EQ(load_version(version), (Table2D{{7, 6}}));
+  EXPECT_FAILS(load_version("\1\1"), "version 1.1");
+  EXPECT_FAILS(load_version("\4\0"s), "version 4.0");
 }
 
 TEST_F(Arrays, FortranOrderIsTransposed) {
@@ -217,6 +242,40 @@ TEST_F(Arrays, SafetensorsRoundTrip) {
   EXPECT_EQ(read_safetensors(write("w", encode_safetensors({}))), Safetensors());
 }
 
+TEST_F(Arrays, SafetensorsAreWrittenATensorAtATime) {
+  std::vector<float> scratch;
+  const auto fetch = [&](const std::string& name) -> TensorValues {
+    scratch.assign(name.size(), static_cast<float>(name.size()));
+    return scratch;
+  };
+  write_safetensors(path("w"), {{"a", {{1}}}, {"bb", {{2}}}}, {{"key", "value"}}, fetch);
+  const Safetensors expected = {{{"a", {{{1}, {1}}}}, {"bb", {{{2}, {2, 2}}}}}, {{"key", "value"}}};
+  EXPECT_EQ(read_safetensors(path("w")), expected);
+
+  // None of these could be read back, so none replaces the file.
+  EXPECT_THROW(write_safetensors(path("w"), {{"a", {{2}}}}, {}, fetch), std::logic_error);
+  EXPECT_FAILS(write_safetensors(path("w"), {{"__metadata__", {{12}}}}, {}, fetch), "`__metadata__`");
+  EXPECT_FAILS(write_safetensors(path("w"), {}, {{"key", std::string(17'000'000, '\1')}}, fetch), "room for");
+  EXPECT_EQ(read_safetensors(path("w")), expected);
+}
+
+TEST_F(Arrays, SafetensorsCoverTheirBytesOnce) {
+  auto entry = [](const char* name, int begin, int end) {
+    return fmt::format(R"("{}":{{"dtype":"U8","shape":[{}],"data_offsets":[{},{}]}})", name, end - begin, begin, end);
+  };
+  auto read_with = [&](const std::string& first, const std::string& second, size_t header_size = 200) {
+    std::string header = "{" + first + "," + second + "}";
+    header.resize(header_size, ' ');
+    return read_safetensors(write("w", safetensors(header, "\1\2\3"))).tensors.at("a").tensor.values;
+  };
+  EXPECT_EQ(read_with(entry("a", 1, 3), entry("b", 0, 1)), (Values{2, 3}));
+  EXPECT_EQ(read_with(entry("a", 0, 3), entry("b", 3, 3), 0x8b1f), (Values{1, 2, 3}));  // which starts as gzip does
+  EXPECT_FAILS(read_with(entry("a", 0, 2), entry("b", 1, 3)), "overlap");
+  EXPECT_FAILS(read_with(entry("a", 0, 1), entry("b", 2, 3)), "1 byte in no tensor");
+  EXPECT_FAILS(read_with(entry("a", 0, 1), entry("b", 1, 1)), "2 bytes in no tensor");
+  EXPECT_FAILS(read_with(entry("a", 0, 3), entry("a", 0, 3)), "`a` twice");
+}
+
 TEST_F(Arrays, SafetensorsOfOtherTypesAndFaults) {
   auto read_as = [&](const std::string& type, const std::string& numbers) {
     const auto header =
@@ -227,6 +286,9 @@ TEST_F(Arrays, SafetensorsOfOtherTypesAndFaults) {
   EXPECT_EQ(read_as("F16", bytes_of<uint16_t>({0x7bff, 0xfc00})), (Values{65504, -INFINITY}));
   EXPECT_EQ(read_as("F8_E4M3", "\x7e\x81"), (Values{448, -0x1p-9}));
   EXPECT_EQ(read_as("F8_E5M2", "\x7b\xbc"), (Values{57344, -1}));
+  EXPECT_EQ(read_as("F8_E4M3FNUZ", "\x7f\x81"), (Values{240, -0x1p-10}));
+  EXPECT_EQ(read_as("F8_E5M2FNUZ", "\x7f\xc0"), (Values{57344, -1}));
+  EXPECT_EQ(read_as("F8_E8M0", "\x7e\x81"), (Values{0.5, 4}));
   EXPECT_EQ(read_as("I32", bytes_of<int32_t>({-5, 6})), (Values{-5, 6}));
   EXPECT_FAILS(read_as("C64", std::string(16, 0)), "`C64`");
   EXPECT_FAILS(read_as("F32", "1234"), "truncated");

@@ -1,6 +1,9 @@
+#include <fcntl.h>
 #include <png.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 
 #include "support.h"
@@ -56,11 +59,39 @@ TEST_F(Outputs, AFullDiskLeavesTheOldFileWhole) {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   const auto result = fails([&] { write_file(path("w"), std::string(1000, 'x'), Previous::Keep); }, {"cannot write"});
+  const auto zipped = fails([&] { predict("p.npz", {{chances}, 1}, {{{1, 2}}}); }, {"cannot write", "p.npz"});
   setrlimit(RLIMIT_FSIZE, &original);
   std::signal(SIGXFSZ, handler);
   EXPECT_TRUE(result);
+  EXPECT_TRUE(zipped);
   EXPECT_EQ(read("w"), "old");
   EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Outputs, AKilledWriterLeavesNothing) {
+  const int unnamed = open(folder_.c_str(), O_TMPFILE | O_WRONLY, 0600);
+  if (unnamed < 0) GTEST_SKIP() << "this file system has no unnamed files";
+  close(unnamed);
+  write("w", "old");
+  const auto write_and_die = [&] {
+    OutputFile file(path("w"));
+    file.write("new");
+    std::raise(SIGKILL);
+  };
+  EXPECT_EXIT(write_and_die(), testing::KilledBySignal(SIGKILL), "");
+  EXPECT_EQ(read("w"), "old");
+  EXPECT_EQ(file_count(), 1);
+}
+
+TEST_F(Outputs, OnlyAbandonedTemporaryFilesAreRemoved) {
+  const auto last_week = fs::file_time_type::clock::now() - std::chrono::days(7);
+  const std::string abandoned = write(".nnc-0123456789abcdef.tmp", "");
+  fs::last_write_time(abandoned, last_week);
+  fs::last_write_time(write(".nnc-notes.tmp", ""), last_week);
+  write(".nnc-fedcba9876543210.tmp", "another run is writing this");
+  check_writable(path("w"));
+  EXPECT_FALSE(fs::exists(abandoned));
+  EXPECT_EQ(file_count(), 2);
 }
 
 TEST_F(Outputs, PathsAreCheckedEarly) {

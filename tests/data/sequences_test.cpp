@@ -75,7 +75,7 @@ TEST_F(Text, RunningTextMovesOnByOne) {
     EXPECT_EQ(dataset.sizes.at("classes"), "4");
     EXPECT_EQ(examples(dataset.main, "x"), (Table2D{{1, 2, 3}, {0, 2, 1}}));
     EXPECT_EQ(examples(dataset.main, "y"), (Table2D{{2, 3, 0}, {2, 1, 3}}));
-    const Vocabulary vocabulary = saved_vocabulary(dataset.schema);
+    const Vocabulary vocabulary = saved_vocabulary(dataset.schema, "x");
     EXPECT_EQ(vocabulary.decode(vocabulary.encode("éa\n")), "éa\n");
     EXPECT_FAILS(vocabulary.encode("z"), "`z`");
   }
@@ -84,7 +84,7 @@ TEST_F(Text, RunningTextMovesOnByOne) {
   EXPECT_EQ(scalars(single.main, "y"), (Values{0, 1}));
   EXPECT_FAILS(load(request_for(next_token, write("t.txt", "abc"))), "needs 4");
   EXPECT_FAILS(load(request_for("input x: class(2)[2]\ntarget y: class(2)[2]", path("t.txt"))), "3 classes");
-  EXPECT_FAILS(saved_vocabulary(train(forecaster, sales).schema), "not trained on text");
+  EXPECT_FAILS(saved_vocabulary(train(forecaster, sales).schema, "x"), "not trained on text");
 }
 
 TEST_F(Text, TheVocabularyComesFromTheTrainingPart) {
@@ -110,7 +110,7 @@ TEST_F(Text, WordsKeepTheCommonest) {
   const std::string table = "mood,review\nup,\"Good, isn’t it good\"\ndown,It isn't\nup,GOOD\n";
   const Dataset all =
       train("input x: class(classes)[length]\ntarget y: class(2)", table, {.header = true, .words = true});
-  EXPECT_EQ(saved_vocabulary(all.schema).tokens,
+  EXPECT_EQ(saved_vocabulary(all.schema, "x").tokens,
             (std::vector<std::string>{"", "<unknown>", ",", "good", "isn't", "it"}));
   EXPECT_EQ(all.sizes.at("length"), "5");
   EXPECT_EQ(scalars(all.main, "y"), (Values{1, 0, 1}));

@@ -92,13 +92,12 @@ FieldSchema decode_field(const json& object) {
 }  // namespace
 
 std::string encode_schema(const Schema& schema) {
-  json fields = json::object();
-  for (const auto& [name, field] : schema.fields) fields[name] = encode_field(field);
-  return json{{"fields", fields},
-              {"columns", encode_all(schema.columns, encode_text)},
-              {"header", schema.header},
-              {"missing", encode_all(schema.missing, encode_text)}}
-      .dump();
+  json object = {{"fields", json::object()},
+                 {"columns", encode_all(schema.columns, encode_text)},
+                 {"header", schema.header},
+                 {"missing", encode_all(schema.missing, encode_text)}};
+  for (const auto& [name, field] : schema.fields) object["fields"][name] = encode_field(field);
+  return object.dump();
 }
 
 Schema decode_schema(const std::string& text) try {
@@ -113,9 +112,11 @@ Schema decode_schema(const std::string& text) try {
   damaged();
 }
 
-Vocabulary saved_vocabulary(const std::string& schema) {
-  for (const auto& [name, field] : decode_schema(schema).fields) {
-    if (field.vocabulary) return *field.vocabulary;
+Vocabulary saved_vocabulary(const std::string& schema, const std::string& field) {
+  Schema saved = decode_schema(schema);
+  if (auto& own = saved.fields[field].vocabulary) return std::move(*own);
+  for (auto& [name, other] : saved.fields) {
+    if (other.vocabulary) return std::move(*other.vocabulary);
   }
   fail("these weights have no vocabulary, because they were not trained on text");
 }

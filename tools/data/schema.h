@@ -51,8 +51,9 @@ std::string encode_schema(const Schema& schema);
 /// Empty text is an empty schema. Throws `Error` if it is damaged.
 Schema decode_schema(const std::string& text);
 
-/// The vocabulary in a saved `Dataset::schema`. Throws `Error` if the model was not trained on text.
-Vocabulary saved_vocabulary(const std::string& schema);
+/// A field's vocabulary in a saved `Dataset::schema`, or another's if the model that was trained had other names.
+/// Throws `Error` if it was not trained on text.
+Vocabulary saved_vocabulary(const std::string& schema, const std::string& field);
 
 /// What the user called each class of a field; empty if the classes are just their numbers.
 std::vector<std::string> saved_labels(const std::string& schema, const std::string& field);

@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little);
 
 using Kind = Element::Kind;
 
-constexpr size_t largest_rank = 32;  // NumPy's; a field's own rank is checked with the model
+constexpr size_t largest_rank = 64;  // NumPy's; a field's own rank is checked with the model
 
 /// The storage that holds every value of an element, or most nearly does.
 Storage storage_for(Element element) {
@@ -56,10 +56,14 @@ double half_float(uint16_t bits) {
 /// The value of an element that has no storage of its own.
 double widen(const char* bytes, Element element) {
   const auto byte = load<uint8_t>(bytes);
+  const int sign = byte & 0x80 ? -1 : 1;
   switch (element.kind) {
     case Kind::BrainFloat: return std::bit_cast<float>(uint32_t{load<uint16_t>(bytes)} << 16);
     case Kind::FloatE5M2: return half_float(byte << 8);
-    case Kind::FloatE4M3: return (byte & 0x7f) == 0x7f ? NAN : small_float(byte, 4, 3) * (byte & 0x80 ? -1 : 1);
+    case Kind::FloatE4M3: return (byte & 0x7f) == 0x7f ? NAN : sign * small_float(byte, 4, 3);
+    case Kind::FloatE4M3Fnuz: return byte == 0x80 ? NAN : sign * small_float(byte, 4, 3) / 2;
+    case Kind::FloatE5M2Fnuz: return byte == 0x80 ? NAN : sign * small_float(byte, 5, 2) / 2;
+    case Kind::FloatE8M0: return byte == 0xff ? NAN : std::ldexp(1.0, byte - 127);
     case Kind::Float:
       return element.size == 2 ? half_float(load<uint16_t>(bytes)) : static_cast<double>(load<long double>(bytes));
     default: return static_cast<double>(load<uint64_t>(bytes));

@@ -12,7 +12,17 @@ namespace nnc::data {
 
 /// How a file stores one number.
 struct Element {
-  enum class Kind : uint8_t { Unsigned, Signed, Float, BrainFloat, FloatE4M3, FloatE5M2 };
+  enum class Kind : uint8_t {
+    Unsigned,
+    Signed,
+    Float,
+    BrainFloat,
+    FloatE4M3,
+    FloatE5M2,
+    FloatE4M3Fnuz,  // with a bias that is one higher, no infinity, and NaN in the place of −0
+    FloatE5M2Fnuz,
+    FloatE8M0,  // a power of two
+  };
 
   Kind kind = Kind::Float;
   int size = 4;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tools/data/array/array.h"
+#include "tools/data/files/output_file.h"
 
 namespace nnc::data {
 
@@ -25,7 +26,7 @@ bool is_zip(std::string_view bytes);
 Archive read_npz(const Bytes& bytes, const std::string& name);
 
 /// A zip file of .npy files, which are given by their arrays' names.
-Bytes encode_npz(const std::map<std::string, std::string>& members);
+void write_npz(OutputFile& file, const std::map<std::string, std::string>& members);
 
 struct SafetensorsArchive {
   Archive arrays;

@@ -1,7 +1,9 @@
 // NumPy's .npy: a magic string, a version, a Python dictionary that describes the array, then its numbers.
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstring>
+#include <map>
 
 #include "ir/diagnostic.h"
 #include "tools/data/array/formats.h"
@@ -12,20 +14,31 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t header_alignment = 64;
-constexpr size_t largest_header = 1 << 20;
+constexpr size_t largest_header = 1 << 20;  // only a structured array's comes near it
 
-/// The dictionary, without its spaces and with one kind of quote.
+/// NumPy writes a kind and a size, such as `f4`, but the format allows any name of a type.
+std::string_view sized_code(std::string_view code) {
+  static const std::map<std::string_view, std::string_view> codes = {
+      {"?", "b1"}, {"bool", "b1"},    {"b", "i1"}, {"int8", "i1"},    {"B", "u1"}, {"uint8", "u1"},
+      {"h", "i2"}, {"int16", "i2"},   {"H", "u2"}, {"uint16", "u2"},  {"i", "i4"}, {"int32", "i4"},
+      {"I", "u4"}, {"uint32", "u4"},  {"q", "i8"}, {"int64", "i8"},   {"Q", "u8"}, {"uint64", "u8"},
+      {"e", "f2"}, {"float16", "f2"}, {"f", "f4"}, {"float32", "f4"}, {"d", "f8"}, {"float64", "f8"}};
+  const auto found = codes.find(code);
+  return found == codes.end() ? code : found->second;
+}
+
+/// The dictionary, without its blanks and with one kind of quote.
 class Header {
  public:
   Header(std::string_view text, const std::string& name) : text_(text), name_(name) {
-    std::erase(text_, ' ');
+    std::erase_if(text_, [](unsigned char c) { return std::isspace(c); });
     std::replace(text_.begin(), text_.end(), '"', '\'');
   }
 
   [[nodiscard]] Element element() const {
     if (after("descr").starts_with('[')) refuse("a structured array");
     const std::string_view type = enclosed("descr", '\'', '\'');
-    const std::string_view code = type.substr(type.find_first_of("<>|=") == 0 ? 1 : 0);
+    const std::string_view code = sized_code(type.substr(type.find_first_of("<>|=") == 0 ? 1 : 0));
     const bool big_endian = type.starts_with('>');
     using enum Element::Kind;
     if (code == "b1") return {Unsigned, 1};
@@ -95,12 +108,14 @@ Array read_npy(const Bytes& bytes, const std::string& name) {
   const std::string_view file = bytes.view;
   if (!is_npy(file)) fail("{} is not a .npy file", name);
   if (file.size() < 12) fail("{} is truncated within its header", name);
-  const int version = file[6];
-  if (version < 1 || version > 3) fail("{} has the unknown .npy version {}", name, version);
+  const uint8_t version = file[6];
+  const uint8_t minor = file[7];
+  if (version < 1 || version > 3 || minor != 0) fail("{} has the unknown .npy version {}.{}", name, version, minor);
   const size_t begin = version == 1 ? 10 : 12;
   size_t size = 0;
   std::memcpy(&size, file.data() + 8, begin - 8);
-  if (size > std::min(file.size() - begin, largest_header)) fail("{} is truncated within its header", name);
+  if (size > file.size() - begin) fail("{} is truncated within its header", name);
+  if (size > largest_header) fail("{} has a damaged .npy header", name);
   const Header header(file.substr(begin, size), name);
   const Element element = header.element();
   return make_array(name, bytes.slice(begin + size), element, header.shape(), header.order());

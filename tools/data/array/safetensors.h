@@ -36,13 +36,28 @@ std::map<std::string, std::string> read_safetensors(const std::filesystem::path&
 /// The bytes of the file, for `write_file`. Equal contents give equal bytes.
 std::string encode_safetensors(const Safetensors& contents);
 
+/// What the header says of a tensor.
+struct TensorHeading {
+  Shape shape;
+  Storage storage = Storage::F32;  // F32, F64 or I64
+};
+
+using TensorValues = std::variant<std::span<const double>, std::span<const int64_t>, std::span<const float>>;
+
+/// Gives a tensor's values, of its heading's type and size. They need last only until the next call.
+using FetchValues = std::function<TensorValues(const std::string& name)>;
+
+/// Writes the file atomically, a tensor at a time, so that the tensors need never be in memory together.
+void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorHeading>& tensors,
+                       const std::map<std::string, std::string>& metadata, const FetchValues& fetch);
+
 /// A tensor in its owner's memory.
 struct TensorView {
   Shape shape;
-  std::variant<std::span<const double>, std::span<const int64_t>, std::span<const float>> values;
+  TensorValues values;
 };
 
-/// Writes the file atomically, with no copy of the tensors.
+/// The same for tensors that are all in memory already.
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorView>& tensors,
                        const std::map<std::string, std::string>& metadata);
 

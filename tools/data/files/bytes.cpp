@@ -19,6 +19,8 @@ namespace {
 constexpr size_t mebibyte = 1 << 20;
 // Smaller files are copied, so that saving over one does not disturb a run.
 constexpr size_t smallest_mapped_file = 16 * mebibyte;
+// Larger buffers come straight from the system, so that freeing one gives its memory back.
+constexpr size_t smallest_mapped_buffer = mebibyte / 4;
 constexpr size_t huge_page = 2 * mebibyte;
 constexpr double largest_deflate_ratio = 1032;
 
@@ -44,7 +46,8 @@ Bytes read_stream(std::FILE* file, size_t expected_size, const std::string& name
   return buffer.bytes().slice(0, used);
 }
 
-bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+/// The third byte, which names the one method that there is, tells gzip from a safetensors header of 0x8b1f bytes.
+bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b\x08"); }
 
 }  // namespace
 
@@ -64,7 +67,7 @@ void require_memory(double size, std::string_view what) {
 Buffer allocate(double size, std::string_view what) {
   require_memory(size, what);
   auto count = static_cast<size_t>(size);
-  if (count < mebibyte / 4) return {{new char[count](), std::default_delete<char[]>()}, count};
+  if (count < smallest_mapped_buffer) return {{new char[count](), std::default_delete<char[]>()}, count};
   Buffer buffer{map(count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, what), count};
   if (count >= 4 * huge_page) madvise(buffer.data.get(), count, MADV_HUGEPAGE);
   return buffer;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <cstring>
 #include <random>
 #include <utility>
@@ -15,6 +16,11 @@ namespace nnc::data {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view temporary_prefix = ".nnc-";
+constexpr std::string_view temporary_suffix = ".tmp";
+// No run that is still alive leaves its file alone for this long, whatever the clocks of a cluster say.
+constexpr std::chrono::hours age_of_abandoned{24};
 
 [[noreturn]] void cannot_write(const fs::path& path, int error = errno) {
   fail("cannot write {}: {}", path.string(), std::strerror(error));
@@ -36,13 +42,39 @@ fs::path followed(const fs::path& path) {
 
 fs::path temporary_beside(const fs::path& path) {
   std::random_device random;
-  return path.parent_path() / fmt::format(".nnc-{:08x}{:08x}.tmp", random(), random());
+  return path.parent_path() / fmt::format("{}{:08x}{:08x}{}", temporary_prefix, random(), random(), temporary_suffix);
+}
+
+fs::path folder_of(const fs::path& path) { return path.parent_path() / "."; }
+
+/// Removes the temporary files of runs that were killed.
+void remove_abandoned(const fs::path& folder) {
+  const auto cutoff = fs::file_time_type::clock::now() - age_of_abandoned;
+  const size_t name_size = temporary_beside({}).native().size();
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (name.size() != name_size || !name.starts_with(temporary_prefix) || !name.ends_with(temporary_suffix)) continue;
+    // A second name for an old file may be on its way to `.prev` right now.
+    std::error_code ignored;
+    if (entry->hard_link_count(ignored) == 1 && entry->last_write_time(ignored) < cutoff) unlink(entry->path().c_str());
+  }
+}
+
+/// A file that vanishes with the process, unless it is given a name. Negative where there are none, as on NFS.
+int open_unnamed(const fs::path& folder, mode_t mode) {
+  return access("/proc/self/fd", X_OK) == 0 ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
+}
+
+bool give_name(int descriptor, const fs::path& name) {
+  const std::string unnamed = fmt::format("/proc/self/fd/{}", descriptor);
+  return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
 fs::path previous_of(const fs::path& path) { return path.string() + ".prev"; }
 
 void sync_folder_of(const fs::path& path) {
-  int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  int folder = open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
   fsync(folder);
   close(folder);
@@ -63,8 +95,8 @@ void keep_previous(const fs::path& given) {
   if (error) cannot_write(previous_of(path), error.value());
 }
 
-OutputFile::OutputFile(const fs::path& path) : path_(is_stream(path) ? path : followed(path)) {
-  if (is_stream(path_)) {
+OutputFile::OutputFile(const fs::path& path) : is_stream_(is_stream(path)), path_(is_stream_ ? path : followed(path)) {
+  if (is_stream_) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor_ < 0) cannot_write(path);
     return;
@@ -73,9 +105,12 @@ OutputFile::OutputFile(const fs::path& path) : path_(is_stream(path) ? path : fo
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists ? access(path_.c_str(), W_OK) != 0 : errno != ENOENT) cannot_write(path);
   if (S_ISDIR(old.st_mode) || !path_.has_filename()) cannot_write(path, EISDIR);
-  temporary_ = temporary_beside(path_);
   const mode_t mode = exists ? old.st_mode & 0777 : 0666;
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  descriptor_ = open_unnamed(folder_of(path_), mode);
+  if (descriptor_ < 0) {
+    temporary_ = temporary_beside(path_);
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+  }
   if (descriptor_ < 0) cannot_write(path);
   if (exists) fchmod(descriptor_, mode);
 }
@@ -93,10 +128,22 @@ void OutputFile::write(std::string_view bytes) {
   }
 }
 
+int64_t OutputFile::seek(int64_t offset, int whence) {
+  const off_t place = lseek(descriptor_, offset, whence);
+  if (place < 0) cannot_write(path_);
+  return place;
+}
+
 void OutputFile::commit(Previous previous) {
-  if (temporary_.empty()) return;
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) cannot_write(path_);
+  if (is_stream_) return;
+  if (fsync(descriptor_) != 0) cannot_write(path_);
   if (previous == Previous::Keep) keep_previous(path_);
+  // Only a rename replaces a file in one step, so an unnamed file needs a name for a moment.
+  if (temporary_.empty()) {
+    temporary_ = temporary_beside(path_);
+    if (!give_name(descriptor_, temporary_)) cannot_write(path_);
+  }
+  if (close(std::exchange(descriptor_, -1)) != 0) cannot_write(path_);
   if (rename(temporary_.c_str(), path_.c_str()) != 0) cannot_write(path_);
   temporary_.clear();
   sync_folder_of(path_);
@@ -116,7 +163,9 @@ void check_writable(const fs::path& path, std::span<const fs::path> inputs) {
     }
   }
   // Opening a pipe would wait for its reader, and closing it would end the reader's input.
-  if (!is_stream(path)) OutputFile trial(path);
+  if (is_stream(path)) return;
+  remove_abandoned(folder_of(followed(path)));
+  const OutputFile trial(path);
 }
 
 }  // namespace nnc::data

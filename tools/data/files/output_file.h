@@ -1,6 +1,7 @@
 // Writing a file so that it is either whole or untouched.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
@@ -19,11 +20,13 @@ class OutputFile {
   ~OutputFile();
 
   void write(std::string_view bytes);
+  int64_t seek(int64_t offset, int whence);  // as `lseek`
   void commit(Previous previous = Previous::Discard);
 
  private:
+  bool is_stream_;  // a device or a pipe, which is written directly
   std::filesystem::path path_;
-  std::filesystem::path temporary_;  // empty for a device or a pipe, which is written directly
+  std::filesystem::path temporary_;  // empty while the file has no name
   int descriptor_ = -1;
 };
 
@@ -33,6 +36,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes, Previ
 void keep_previous(const std::filesystem::path& path);
 
 /// Throws `Error` now, before any work is done, if `path` cannot be written or is one of `inputs` by any name.
+/// Also clears its folder of temporary files that killed runs left there.
 void check_writable(const std::filesystem::path& path, std::span<const std::filesystem::path> inputs = {});
 
 }  // namespace nnc::data

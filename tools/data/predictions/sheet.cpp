@@ -1,5 +1,4 @@
-#include "tools/data/predictions/sheet.h"
-
+// Draws the outputs that are shaped like images on one PNG sheet.
 #include <png.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "ir/diagnostic.h"
 #include "tools/data/files/bytes.h"
 #include "tools/data/files/output_file.h"
+#include "tools/data/predictions/writers.h"
 
 namespace nnc::data {
 namespace {

@@ -13,9 +13,7 @@ constexpr size_t npos = std::string_view::npos;
 constexpr size_t longest_quoted_row = 16 << 20;
 
 /// Fixed-width exports pad with NUL, and web pages with no-break spaces.
-std::string_view trimmed(std::string_view cell) {
-  auto is_plain = [](signed char c) { return c > ' '; };
-  if (cell.empty() || (is_plain(cell.front()) && is_plain(cell.back()))) return cell;
+[[gnu::noinline]] std::string_view without_padding(std::string_view cell) {
   auto is_blank = [](char c) { return c == ' ' || c == '\t' || c == '\0' || c == '\x1a'; };
   constexpr std::string_view no_break = "\u00a0";
   while (!cell.empty() && (is_blank(cell.front()) || cell.starts_with(no_break))) {
@@ -27,18 +25,30 @@ std::string_view trimmed(std::string_view cell) {
   return cell;
 }
 
+/// Small enough to inline, since nearly every cell has nothing to trim.
+std::string_view trimmed(std::string_view cell) {
+  auto is_plain = [](signed char c) { return c > ' '; };
+  return cell.empty() || (is_plain(cell.front()) && is_plain(cell.back())) ? cell : without_padding(cell);
+}
+
 std::string_view without_line_end(std::string_view line) { return line.substr(0, line.find_last_not_of("\r\n") + 1); }
 
-void split_unquoted(std::string_view line, char separator, std::vector<std::string_view>& cells) {
-  cells.clear();
-  while (cells.size() <= column_limit) {
+void split_at_blanks(std::string_view line, std::vector<std::string_view>& cells) {
+  while (!line.empty() && cells.size() <= column_limit) {
     const size_t end =
-        separator != ' '
-            ? std::min(line.find(separator), line.size())
-            : std::find_if(line.begin(), line.end(), [](char c) { return c == ' ' || c == '\t'; }) - line.begin();
-    if (end > 0 || separator != ' ') cells.push_back(trimmed({line.data(), end}));
-    if (end == line.size()) break;
-    line.remove_prefix(end + 1);
+        std::find_if(line.begin(), line.end(), [](char c) { return c == ' ' || c == '\t'; }) - line.begin();
+    if (end > 0) cells.push_back(trimmed({line.data(), end}));
+    line.remove_prefix(std::min(end + 1, line.size()));
+  }
+}
+
+void split_at(char separator, std::string_view line, std::vector<std::string_view>& cells) {
+  const char* const end = line.data() + line.size();
+  for (const char* begin = line.data(); cells.size() <= column_limit;) {
+    const char* const next = std::find(begin, end, separator);
+    cells.push_back(trimmed({begin, next}));
+    if (next == end) break;
+    begin = next + 1;
   }
 }
 
@@ -153,7 +163,9 @@ void RecordReader::split(std::string_view line, Record& record) {
     if (quotes_->feed(line) == Complete) return quotes_->finish(record);
     record.unclosed = dialect_.separator != '\t';  // most programs that write tabs never quote
   }
-  split_unquoted(without_line_end(line), dialect_.separator, record.cells);
+  record.cells.clear();
+  if (dialect_.separator == ' ') return split_at_blanks(without_line_end(line), record.cells);
+  split_at(dialect_.separator, without_line_end(line), record.cells);
 }
 
 /// Reads a well-formed row, which may take several lines. Otherwise it takes no further line.

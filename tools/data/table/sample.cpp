@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-
 #include <utility>
 
 #include "tools/data/text/number.h"
@@ -13,6 +12,7 @@ namespace {
 
 constexpr size_t most_records = 500;
 constexpr size_t enough_cells = 50'000;
+constexpr size_t enough_text = 4 << 20;  // the wrong separator makes few cells of even the widest rows
 constexpr size_t fewest_records = 5;
 // A separator that gives fewer rows than this the same length is only punctuation.
 constexpr double least_consistency = 0.6;
@@ -32,8 +32,12 @@ Sample first_records(std::string_view text, Dialect dialect) {
   std::vector<Record>& records = sample.records;
   RecordReader reader(text, dialect);
   size_t cells = 0;
-  for (Record record; records.size() < most_records && (cells < enough_cells || records.size() < fewest_records) &&
-                      reader.next(record);) {
+  const auto is_enough = [&] {
+    if (records.size() < fewest_records) return false;
+    return records.size() >= most_records || cells >= enough_cells ||
+           reader.position().offset - records[0].start.offset >= enough_text;
+  };
+  for (Record record; !is_enough() && reader.next(record);) {
     if (records.size() == 1 && is_comment(text, records[0]) && is_comment(text, record)) {
       sample.comment_lines.push_back(records[0].start.line);
       records.clear();

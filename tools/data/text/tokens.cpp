@@ -9,8 +9,6 @@
 namespace nnc::data {
 namespace {
 
-constexpr size_t reserved_classes = 2;  // padding and unknown
-
 /// Bytes that are not UTF-8 are most likely the accented letters of another encoding.
 bool is_in_word(int32_t code) {
   if (code < 0) return true;
@@ -78,7 +76,7 @@ Vocabulary TokenCounts::vocabulary(bool words, bool padded, std::optional<int64_
   std::vector<std::pair<int64_t, std::string_view>> ranked;
   for (const auto& [token, count] : counts_) ranked.emplace_back(-count, token);
   std::sort(ranked.begin(), ranked.end());
-  if (padded && classes) ranked.resize(std::clamp<int64_t>(*classes - int64_t{reserved_classes}, 0, ranked.size()));
+  if (padded && classes) ranked.resize(std::clamp<int64_t>(*classes - Vocabulary::reserved_classes, 0, ranked.size()));
 
   Vocabulary vocabulary{.words = words, .padded = padded};
   for (const auto& [count, token] : ranked) vocabulary.tokens.emplace_back(token);
@@ -88,7 +86,7 @@ Vocabulary TokenCounts::vocabulary(bool words, bool padded, std::optional<int64_
 }
 
 TokenIndex::TokenIndex(const Vocabulary& vocabulary) {
-  for (size_t i = vocabulary.padded ? reserved_classes : 0; i < vocabulary.tokens.size(); ++i) {
+  for (size_t i = vocabulary.first_token(); i < vocabulary.tokens.size(); ++i) {
     classes_[vocabulary.tokens[i]] = static_cast<int32_t>(i);
   }
 }

@@ -61,6 +61,16 @@ bool is_utf8(std::string_view text) {
   return true;
 }
 
+size_t display_width(std::string_view text) {
+  size_t width = 0;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    width += character.code < 0 ? 1 : utf8proc_charwidth(character.code);
+    text.remove_prefix(character.bytes.size());
+  }
+  return width;
+}
+
 std::string composed(std::string_view text) { return is_ascii(text) ? std::string(text) : normalised(text, 0); }
 
 std::string folded(std::string_view text) {

@@ -21,6 +21,9 @@ struct Character {
 Character first_character(std::string_view text);
 bool is_utf8(std::string_view text);
 
+/// How many of a terminal's columns the text takes.
+size_t display_width(std::string_view text);
+
 /// With composed accents (NFC), so that text which looks the same is the same.
 std::string composed(std::string_view text);
 

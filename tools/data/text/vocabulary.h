@@ -10,9 +10,14 @@
 namespace nnc::data {
 
 struct Vocabulary {
+  static constexpr int64_t reserved_classes = 2;  // if `padded`
+
   std::vector<std::string> tokens;  // by class
   bool words = false;
   bool padded = false;  // class 0 pads and class 1 is unknown, as for sentences
+
+  /// The first class that stands for text.
+  [[nodiscard]] size_t first_token() const { return padded ? reserved_classes : 0; }
 
   /// Throws `Error` at a token that has no class, unless `padded`.
   [[nodiscard]] std::vector<int32_t> encode(std::string_view text) const;

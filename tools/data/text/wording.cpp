@@ -16,10 +16,10 @@ constexpr size_t longest_list = 30;
 
 }  // namespace
 
-std::string shown(std::string_view text) {
+std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty() && result.size() < longest_shown_text) {
-    Character character = first_character(text);
+    const Character character = first_character(text);
     if (character.code < 0 || utf8proc_category(character.code) == UTF8PROC_CATEGORY_CC) {
       for (unsigned char byte : character.bytes) result += byte == '\n' ? "\\n" : fmt::format("\\x{:02x}", byte);
     } else {
@@ -27,8 +27,10 @@ std::string shown(std::string_view text) {
     }
     text.remove_prefix(character.bytes.size());
   }
-  return fmt::format("`{}{}`", result, text.empty() ? "" : "...");
+  return text.empty() ? result : result + "...";
 }
+
+std::string shown(std::string_view text) { return fmt::format("`{}`", printable(text)); }
 
 std::vector<std::string> shown(const std::vector<std::string>& texts) {
   std::vector<std::string> result;

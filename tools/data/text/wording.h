@@ -8,7 +8,10 @@
 
 namespace nnc::data {
 
-/// For a message: in backticks, cut if long, and with nothing that a terminal would act on.
+/// Cut if long, and with nothing that a terminal would act on.
+std::string printable(std::string_view text);
+
+/// The same in backticks.
 std::string shown(std::string_view text);
 std::vector<std::string> shown(const std::vector<std::string>& texts);
 

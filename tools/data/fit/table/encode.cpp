@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "tools/data/fit/table/learn.h"
 #include "tools/data/text/number.h"
@@ -59,7 +60,7 @@ class ColumnEncoder {
     const char mark = table.plans[source].mark;
     const char saved_mark = column.decimal_comma ? ',' : '.';
     if (column.kind == Kind::Category) indices_ = match_values(values_, mark, column.categories, saved_mark);
-    if (column.kind == Kind::Sentence) tokens_.emplace(*schema.vocabulary);
+    if (column.kind == Kind::Sentence) tokens_ = std::make_unique<TokenIndex>(*schema.vocabulary);
     if (column.kind == Kind::Label && !schema.labels.empty()) {
       indices_ = match_values(values_, mark, schema.labels, saved_mark);
     } else if (column.kind == Kind::Label || column.kind == Kind::Truth) {
@@ -160,12 +161,12 @@ class ColumnEncoder {
   Range range_;
   const std::vector<std::string>& values_;
   std::vector<int32_t> indices_;  // of each value, as a category or class
-  std::optional<TokenIndex> tokens_;
+  std::unique_ptr<TokenIndex> tokens_;
   int64_t filled_ = 0;
   int64_t unseen_ = 0;
   int64_t cut_ = 0;
   int64_t unknown_ = 0;
-  std::string first_unseen_;
+  std::string_view first_unseen_;
 };
 
 Storage storage_of(const Declaration& field, Precision precision) {
@@ -196,6 +197,7 @@ FieldEncoder encoder_for(Loading& loading, const Table& table, const Role& role)
   const FieldSchema& schema = loading.schema_of(field);
   const Range range = range_of(field, loading.request.precision);
   FieldEncoder encoder{.storage = storage_of(field, loading.request.precision)};
+  encoder.columns.reserve(role.columns.size());
   for (size_t i = 0; i < role.columns.size(); ++i) {
     const ColumnSchema& column = schema.columns[i];
     encoder.columns.emplace_back(encoder.width, ColumnEncoder(table, field, schema, column, role.columns[i], range));

@@ -148,7 +148,7 @@ Learned learn_role(Loading& loading, const Table& table, Role& role, const Windo
   role.columns = learned.columns;
   const Declaration& field = *role.field;
   FieldSchema& schema = loading.schema_of(field);
-  schema.columns = learned.schemas;
+  schema.columns = std::move(learned.schemas);
   schema.windowed = role.field == window.input;
   if (schema.columns.size() != 1) return learned;
   if (schema.columns[0].kind == Kind::Label && schema.labels.empty())
