@@ -1,6 +1,9 @@
 // What each command computes and prints.
 #include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <set>
+#include <sstream>
 
 #include "tests/support/program/harness.h"
 
@@ -114,6 +117,32 @@ TEST_F(Cli, AClassifierLearnsAndRemembersItsTable) {
   expect_failure("predict " + files + "new.csv --outputs odds", "`logits`");
 }
 
+TEST_F(Cli, TheConfusionMatrixAlignsWideLabelsAndEscapesControls) {
+  write("m.nn",
+        "input x: float\ntarget y: class(2)\nparam w: float[2] = [-1, 1]\noutput logits = w * x\n"
+        "train {\n loss = cross_entropy(logits, y)\n}\n");
+  write("t.csv", "x,y\n-1,a\033b\n1,猫\n");
+  run("train m.nn --data t.csv --steps 0");
+  EXPECT_PRED2(contains, run("eval m.nn --weights m.safetensors --data t.csv"),
+               "y \\ predicted  a\\x1bb  猫\n"
+               "a\\x1bb              1   .\n"
+               "猫                  .   1\n");
+}
+
+TEST_F(Cli, PredictDrawsTheSameAtAnyBatchSize) {
+  write("m.nn", "input x: float = uniform(0, 1)\nparam w: float = 1\noutput y = normal(x, w)\n");
+  run("train m.nn --steps 0 -o w");
+  write("x.csv", "x\n0\n0\n0\n0\n0\n");
+  for (const std::string command : {"predict m.nn --weights w --examples 5", "predict m.nn --weights w --data x.csv"}) {
+    const std::string whole = run(command);
+    EXPECT_EQ(run(command + " --batch 1"), whole);
+    EXPECT_EQ(run(command + " --batch 2"), whole);
+    EXPECT_NE(run(command + " --seed 1"), whole);
+    std::istringstream lines(whole);
+    EXPECT_EQ(std::set<std::string>(std::istream_iterator<std::string>(lines), {}).size(), 6);
+  }
+}
+
 TEST_F(Cli, StagesRunApartAsTogetherAndLeaveFrozenWeightsAlone) {
   run("train net.nn --data kinds.csv -o both");
   run("train net.nn --data kinds.csv -o one --stage whole");
@@ -219,6 +248,9 @@ TEST_F(Cli, GenerateContinuesWhatItLearned) {
   EXPECT_EQ(run(command + "0"), "cdeabcdeabcdea\n");
   EXPECT_EQ(run(command + "50"), run(command + "50"));
   EXPECT_NE(run(command + "50"), run(command + "50 --seed 1"));
+
+  write("next.nn", replaced(read("next.nn"), "= table(x)", "= table(x) + sqrt([1, 1, -1, 1, 1])"));
+  expect_failure(command + "1", "not finite");
 }
 
 TEST_F(Cli, DumpsEveryLevelAndOptReadsItBack) {

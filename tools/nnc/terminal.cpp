@@ -11,16 +11,14 @@
 
 #include <fmt/format.h>
 
+#include "tools/data/text/unicode.h"
+
 namespace nnc::cli {
 namespace {
 
 std::string_view environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
-}
-
-size_t characters(std::string_view utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](unsigned char byte) { return (byte & 0xc0U) != 0x80U; });
 }
 
 }  // namespace
@@ -81,13 +79,13 @@ std::string table(const std::vector<std::vector<std::string>>& rows, std::string
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], characters(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], data::display_width(row[i]));
   }
   std::string text;
   for (const auto& row : rows) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string room(widths[i] - characters(row[i]), ' ');
+      const std::string room(widths[i] - data::display_width(row[i]), ' ');
       line += (alignment[std::min(i, alignment.size() - 1)] == '<' ? row[i] + room : room + row[i]) + "  ";
     }
     line.erase(line.find_last_not_of(' ') + 1);

@@ -7,9 +7,19 @@
 namespace nnc::train {
 namespace {
 
+constexpr int power_iterations = 300;   // too few only where two directions show the path about equally well
+constexpr double least_spread = 1e-10;  // as a share of the whole; less is rounding
+
 Vector difference(Vector a, const Vector& b) {
   add_scaled(a, -1, b);
   return a;
+}
+
+/// (point − origin) · direction, with no copy.
+double dot_from(const Vector& origin, const Vector& point, const Vector& direction) {
+  double sum = 0;
+  for (size_t i = 0; i < point.size(); ++i) sum += (point[i] - origin[i]) * direction[i];
+  return sum;
 }
 
 /// Scales to length 1, and returns the length that it had.
@@ -29,7 +39,7 @@ Vector random_vector(size_t size, Random& random) {
 std::pair<Vector, double> deflate(std::vector<Vector>& gram, Random& random) {
   Vector v = random_vector(gram.size(), random);
   double value = 0;
-  for (int iteration = 0; iteration < 300; ++iteration) {
+  for (int iteration = 0; iteration < power_iterations; ++iteration) {
     Vector product;
     for (const Vector& row : gram) product.push_back(dot(row, v));
     value = normalise(product);
@@ -42,15 +52,13 @@ std::pair<Vector, double> deflate(std::vector<Vector>& gram, Random& random) {
 }  // namespace
 
 Vector Plane::point(plot::Point at) const {
-  Vector point = origin;
-  add_scaled(point, at.x, axes[0]);
-  add_scaled(point, at.y, axes[1]);
+  Vector point(origin.size());
+  for (size_t i = 0; i < point.size(); ++i) point[i] = origin[i] + at.x * axes[0][i] + at.y * axes[1][i];
   return point;
 }
 
 plot::Point Plane::project(const Vector& point) const {
-  const Vector offset = difference(point, origin);
-  return {dot(offset, axes[0]), dot(offset, axes[1])};
+  return {dot_from(origin, point, axes[0]), dot_from(origin, point, axes[1])};
 }
 
 // A path has few points and many dimensions, so the eigenproblem is solved among the points.
@@ -60,7 +68,7 @@ Plane principal_plane(const std::vector<Vector>& path) {
   double total = 0;
   for (size_t i = 0; i < path.size(); ++i) {
     const Vector offset = difference(path[i], plane.origin);
-    for (size_t j = 0; j <= i; ++j) gram[i][j] = gram[j][i] = dot(offset, difference(path[j], plane.origin));
+    for (size_t j = 0; j <= i; ++j) gram[i][j] = gram[j][i] = dot_from(plane.origin, path[j], offset);
     total += gram[i][i];
   }
 
@@ -68,7 +76,7 @@ Plane principal_plane(const std::vector<Vector>& path) {
   for (size_t k = 0; k < 2; ++k) {
     const auto [mix, spread] = deflate(gram, random);
     Vector& axis = plane.axes[k] = Vector(plane.origin.size());
-    if (spread > 1e-10 * total) {
+    if (spread > least_spread * total) {
       for (size_t i = 0; i < path.size(); ++i) add_scaled(axis, mix[i], difference(path[i], plane.origin));
       plane.shares[k] = spread / total;
     } else {
@@ -76,7 +84,7 @@ Plane principal_plane(const std::vector<Vector>& path) {
     }
     if (k == 1) add_scaled(axis, -dot(axis, plane.axes[0]), plane.axes[0]);
     // The sign is arbitrary: let the path come from the left and from below.
-    if (dot(axis, difference(path.front(), plane.origin)) > 0) axis = difference(Vector(axis.size()), axis);
+    if (dot_from(plane.origin, path.front(), axis) > 0) axis = difference(Vector(axis.size()), axis);
     normalise(axis);
   }
   return plane;

@@ -20,11 +20,8 @@ struct Row {
   std::string shape;
   int64_t parameters = 0;
   double flops = 0;
+  size_t depth = 0;  // how many layers it lies within
 };
-
-bool is_within(const std::string& name, const std::string& layer) {
-  return name.starts_with(layer) && (name.size() == layer.size() || name[layer.size()] == '.');
-}
 
 /// Calls `visit` with the row of `name` and those of the layers around it.
 template <class Visit>
@@ -44,6 +41,9 @@ bool visit_rows(std::map<std::string, Row>& rows, std::string name, Visit visit)
 std::vector<Row> layer_rows(const Model& model, const Marks& used) {
   std::map<std::string, Row> by_name;
   for (const Layer& layer : model.layers) by_name[layer.name] = {layer.name, layer.description};
+  for (auto& [name, row] : by_name) {
+    visit_rows(by_name, name, [&row](const Row& around) { row.depth += &around != &row; });
+  }
   for (size_t i = 0; i < model.graph.size(); ++i) {
     const Node& node = model.graph[id_at(i)];
     if (!used[i] || node.operands.empty()) continue;
@@ -103,10 +103,7 @@ void print_tables(const Model& model, const std::vector<Row>& rows, const std::v
     cells.push_back({field.name, field.is_target ? "target" : "input", type_of(model, field.value, field.classes)});
   }
   for (const Row& row : rows) {
-    const auto depth = std::count_if(model.layers.begin(), model.layers.end(), [&](const Layer& layer) {
-      return layer.name != row.name && is_within(row.name, layer.name);
-    });
-    cells.push_back({std::string(2 * depth, ' ') + row.name, row.description, row.shape, grouped(row.parameters),
+    cells.push_back({std::string(2 * row.depth, ' ') + row.name, row.description, row.shape, grouped(row.parameters),
                      compact(row.flops)});
   }
   for (const NamedValue& output : model.outputs) {

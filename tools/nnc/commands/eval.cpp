@@ -6,6 +6,7 @@
 
 #include "ir/graph/dependence.h"
 #include "tools/data/schema.h"
+#include "tools/data/text/wording.h"
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
@@ -14,8 +15,8 @@
 namespace nnc::cli {
 namespace {
 
-constexpr int64_t most_classes = 20;  // more would not fit a screen
-constexpr int64_t drawn_examples = 4096;
+constexpr int64_t most_classes = 20;      // more would not fit a screen
+constexpr int64_t drawn_examples = 4096;  // a mean of them is good to about 2%
 
 struct Classifier {
   Field target;
@@ -97,7 +98,7 @@ void print_confusion(const Classifier& classifier, const Opened& opened, const d
   while (std::ssize(labels) < classifier.classes) labels.push_back(std::to_string(labels.size()));
   std::vector<std::vector<std::string>> cells{{classifier.target.name + " \\ predicted"}};
   for (const auto& counts : confusion(classifier, opened, set)) {
-    const std::string& label = labels[cells.size() - 1];
+    const std::string label = data::printable(labels[cells.size() - 1]);
     cells.front().push_back(label);
     cells.push_back({label});
     for (const int64_t count : counts) cells.back().push_back(count == 0 ? "." : std::to_string(count));

@@ -19,7 +19,10 @@ using train::Vector;
 constexpr int32_t usual_examples = 5;
 constexpr size_t random_directions = 4;
 constexpr size_t most_elements_in_turn = 32;
-constexpr double step = 1e-6;
+constexpr double step = 1e-6;                  // in float64, it balances a difference's rounding against its curvature
+constexpr double loss_rounding = 1e-15;        // a few units in the last place, as a share of the loss
+constexpr double nudge_share = 1e-3;           // a thousand steps off a kink, yet the same model
+constexpr double least_gradient_share = 1e-3;  // of the largest, below which a gradient is judged by that size instead
 
 /// How far a gradient may be off, as a share of its size: well above rounding, well below any wrong term.
 double tolerance(Precision precision) {
@@ -30,7 +33,7 @@ double tolerance(Precision precision) {
 void nudge(train::Weights& weights, const std::vector<std::string>& names, train::Random& random) {
   for (const std::string& name : names) {
     Vector values = weights.at(name).doubles();
-    for (double& value : values) value += 1e-3 * std::max(std::abs(value), 0.1) * (random.uniform() - 0.5);
+    for (double& value : values) value += nudge_share * std::max(std::abs(value), 0.1) * (random.uniform() - 0.5);
     weights.at(name).assign(values);
   }
 }
@@ -65,7 +68,7 @@ class Differences {
     const double left = slope(name, array, direction, -step);
     score_.load({{name, array}});
     if (!std::isfinite(left + right + claimed)) return INFINITY;
-    const double rounding = 1e-15 * std::abs(loss_) / step;
+    const double rounding = loss_rounding * std::abs(loss_) / step;
     return std::max(0.0, std::max(std::min(left, right) - claimed, claimed - std::max(left, right)) - rounding);
   }
 
@@ -110,7 +113,7 @@ Status run_gradcheck(const Arguments& arguments) {
 
   // A gradient that is 0 by symmetry still has the others' rounding in it.
   double floor = 1e-30;
-  for (const Vector& gradient : gradients) floor = std::max(floor, 1e-3 * train::norm(gradient));
+  for (const Vector& gradient : gradients) floor = std::max(floor, least_gradient_share * train::norm(gradient));
 
   Differences differences(problem, stage, set, opened);
   std::vector<std::string> wrong;

@@ -15,10 +15,10 @@ namespace {
 
 using train::Vector;
 
-constexpr int grid_size = 41;
+constexpr int grid_size = 41;           // points a side, at which contours look smooth
 constexpr size_t most_examples = 1024;  // enough for the shape of the loss, at over a thousand passes
 constexpr int64_t most_path_points = 60;
-constexpr int64_t most_path_elements = int64_t{1} << 25U;
+constexpr int64_t most_path_elements = int64_t{1} << 25U;  // 256 MiB
 
 /// The weights along the last stage. They are taken most often at first, when they move fastest.
 std::vector<Vector> train_path(train::Trainer& trainer, Progress& progress, const train::Problem& problem) {
