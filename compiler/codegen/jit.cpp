@@ -1,9 +1,8 @@
 // Links object code into this process with ORC, and tells debuggers and profilers where it went.
 #include <unistd.h>
 
-#include <cmath>
-#include <cstring>
 #include <fstream>
+#include <utility>
 
 #include <fmt/core.h>
 #include <llvm/ExecutionEngine/JITEventListener.h>
@@ -12,6 +11,7 @@
 #include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/SectionMemoryManager.h>
 #include <llvm/Object/SymbolSize.h>
+#include <llvm/Support/Process.h>
 
 #include "compiler/codegen/machine.h"
 
@@ -40,19 +40,61 @@ struct PerfMap : llvm::JITEventListener {
   }
 };
 
+/// Pages from one mapping. Code reaches its constants by 32-bit offsets, and LLVM would map each section by itself,
+/// perhaps on the far side of a large data set.
+class AdjacentPages : public llvm::SectionMemoryManager::MemoryMapper {
+ public:
+  explicit AdjacentPages(size_t object_bytes) {
+    // Sections start on pages of their own, and calls to the C library get stubs.
+    constexpr size_t spare_pages = 64;
+    std::error_code error;
+    whole_ = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(2 * object_bytes + spare_pages * page_, nullptr,
+                                                                       Memory::MF_READ | Memory::MF_WRITE, error));
+    check(llvm::errorCodeToError(error));
+  }
+
+  llvm::sys::MemoryBlock allocateMappedMemory(llvm::SectionMemoryManager::AllocationPurpose, size_t bytes,
+                                              const llvm::sys::MemoryBlock*, unsigned,
+                                              std::error_code& error) override {
+    const size_t size = llvm::alignTo(bytes, page_);
+    if (size > whole_.allocatedSize() - used_) {
+      error = std::make_error_code(std::errc::not_enough_memory);
+      return {};
+    }
+    return {static_cast<char*>(whole_.base()) + std::exchange(used_, used_ + size), size};
+  }
+
+  std::error_code protectMappedMemory(const llvm::sys::MemoryBlock& block, unsigned flags) override {
+    return Memory::protectMappedMemory(block, flags);
+  }
+
+  std::error_code releaseMappedMemory(llvm::sys::MemoryBlock&) override { return {}; }
+
+ private:
+  using Memory = llvm::sys::Memory;
+
+  size_t page_ = llvm::sys::Process::getPageSizeEstimate();
+  llvm::sys::OwningMemoryBlock whole_;
+  size_t used_ = 0;
+};
+
 }  // namespace
 
+/// The JIT is last, since it uses the others until it ends.
 struct LoadedObject::Session {
+  explicit Session(size_t object_bytes) : pages(object_bytes) {}
+
+  AdjacentPages pages;
   PerfMap perf_map;
   std::unique_ptr<llvm::orc::LLJIT> jit;
 };
 
-LoadedObject::LoadedObject(const std::string& object) : session_(std::make_unique<Session>()) {
+LoadedObject::LoadedObject(const std::string& object) : session_(std::make_unique<Session>(object.size())) {
   initialize_llvm();
   const auto linker = [&](llvm::orc::ExecutionSession& execution,
                           const auto&...) -> std::unique_ptr<llvm::orc::ObjectLayer> {
     auto layer = std::make_unique<llvm::orc::RTDyldObjectLinkingLayer>(
-        execution, [](const auto&...) { return std::make_unique<llvm::SectionMemoryManager>(); });
+        execution, [this](const auto&...) { return std::make_unique<llvm::SectionMemoryManager>(&session_->pages); });
     layer->registerJITEventListener(*llvm::JITEventListener::createGDBRegistrationListener());
     if (std::getenv("NNC_PERF_MAP") != nullptr) layer->registerJITEventListener(session_->perf_map);
     return layer;

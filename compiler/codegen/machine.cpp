@@ -32,9 +32,13 @@ const llvm::Target& backend_for(const std::string& triple) {
   const llvm::Triple parsed(triple);
   std::string ignored;
   const bool is_supported = parsed.getArch() == llvm::Triple::x86_64 || parsed.getArch() == llvm::Triple::aarch64;
-  if (!is_supported || !parsed.isOSBinFormatELF())
-    fail("cannot compile for `{}`: the targets are x86_64 and aarch64 with ELF objects, such as aarch64-linux-gnu",
-         triple);
+  const bool has_short_pointers = parsed.isX32() || parsed.getEnvironment() == llvm::Triple::GNUILP32;
+  if (!is_supported || has_short_pointers || !parsed.isOSBinFormatELF()) {
+    fail(
+        "cannot compile for `{}`: the targets are x86_64 and aarch64 with 64-bit ELF objects, such as "
+        "aarch64-linux-gnu",
+        triple);
+  }
   return *llvm::TargetRegistry::lookupTarget(TripleArgument(triple), ignored);
 }
 
@@ -137,6 +141,10 @@ std::string emit_module(const Cpu& cpu, Emission emission, const std::function<v
   module.setTargetTriple(TripleArgument(cpu.triple));
   module.setDataLayout(machine->createDataLayout());
   fill(module);
+  // Unless it is told, LLVM may rely on denormals being kept, and every caller flushes them.
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.addFnAttr("denormal-fp-math", "preserve-sign,preserve-sign");
+  }
   // The loops are vectorised, unrolled and free of common subexpressions already, so no optimisation passes run.
   if (llvm::verifyModule(module, &llvm::errs())) throw std::logic_error("the generated LLVM IR is not valid");
 
