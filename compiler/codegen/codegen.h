@@ -17,7 +17,7 @@ enum class X86Level : uint8_t { Sse2, Sse4, Avx2, Avx512, Avx512Bf16 };
 
 struct Cpu {
   std::string triple;
-  std::string name;               // which the code is tuned for
+  std::string name;               // which only chooses the level
   std::optional<X86Level> level;  // none for AArch64, where NEON is all that is used
   Target target;
 };
@@ -36,8 +36,9 @@ enum class Emission : uint8_t { LlvmIr, Assembly, Object };
 /// Code that exports a `runtime::Descriptor`.
 std::string emit_program(const loop::Program& program, const Cpu& cpu, Emission emission);
 
-/// An object that exports the C functions of a compiled model.
-std::string emit_library(const loop::Library& library, const Cpu& cpu);
+/// An object that exports the C functions of a compiled model. It predicts fewer than `fewest_batched` examples one by
+/// one.
+std::string emit_library(const loop::Library& library, int64_t fewest_batched, const Cpu& cpu);
 
 std::string to_archive(const std::string& object, const std::string& name);
 

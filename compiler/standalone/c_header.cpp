@@ -16,17 +16,14 @@ using fmt::format;
 
 // The keywords of C and C++, and the lower-case macros and types that common headers and compilers define.
 constexpr std::string_view reserved_words =
-    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t char16_t char32_t "
-    "class co_await"
-    " co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue decltype "
-    "default delete do"
-    " double dynamic_cast else enum errno explicit export extern false float for friend goto if imaginary inline int "
-    "int32_t linux long mutable"
-    " namespace new noexcept noreturn not not_eq nullptr operator or or_eq private protected public register "
-    "reinterpret_cast requires"
-    " restrict return short signed size_t sizeof static static_assert static_cast stderr stdin stdout struct switch "
-    "template this thread_local throw true try"
-    " typedef typeid typename typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq ";
+    " alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char8_t char16_t char32_t"
+    " class co_await co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue"
+    " decltype default delete do double dynamic_cast else enum errno explicit export extern false float for friend"
+    " goto if imaginary inline int int32_t linux long mutable namespace new noexcept noreturn not not_eq nullptr"
+    " operator or or_eq private protected public register reinterpret_cast requires restrict return short signed"
+    " size_t sizeof static static_assert static_cast stderr stdin stdout struct switch template this thread_local"
+    " throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile"
+    " wchar_t while xor xor_eq ";
 
 /// Hands out names that are neither reserved nor taken.
 class Names {

@@ -1,6 +1,7 @@
 #include "compiler/standalone/standalone.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -13,23 +14,43 @@
 namespace nnc {
 namespace {
 
+/// Code reaches the weights by 32-bit offsets, and some of their range must be left for the rest of the program.
+constexpr int64_t most_weight_bytes = 2'000'000'000;
+
 /// Adds what `init` must write for one program, unless an earlier one has the same variable.
 void add_initial_values(loop::Library& library, const StandaloneModel& model, const Graph& graph,
                         const loop::Program& program, std::set<int64_t>& written) {
-  const auto add = [&](const std::string& name, const std::vector<double>& values) {
+  const auto first_use = [&](const std::string& name) {
     const loop::Export* tensor = program.find(name);
-    const bool is_zero = std::ranges::all_of(values, [](double value) { return value == 0; });
-    if (tensor && written.insert(tensor->offset).second && !is_zero)
-      library.initial.push_back({tensor->offset, to_bytes(*tensor, values)});
+    return tensor && written.insert(tensor->offset).second ? tensor : nullptr;
   };
-  std::vector<double> rows(element_count(program.find(caller::rows)->shape));
-  std::iota(rows.begin(), rows.end(), 0);
-  add(caller::rows, rows);
-  for (const auto& [name, member] : counter_members)
-    add(caller::counter(name), {static_cast<double>(model.counters.*member)});
-  for (ValueId id : graph.inputs())
-    if (const auto& input = std::get<op::Input>(graph[id].op); input.role == op::Role::Variable)
-      add(input.name, model.value_of_variable(input.name));
+  const auto add = [&](const loop::Export& tensor, const std::vector<double>& values) {
+    if (std::ranges::any_of(values, [](double value) { return value != 0; }))
+      library.initial.push_back({tensor.offset, to_bytes(tensor, values)});
+  };
+  if (const loop::Export* tensor = first_use(caller::rows)) {
+    std::vector<double> rows(element_count(tensor->shape));
+    std::iota(rows.begin(), rows.end(), 0);
+    add(*tensor, rows);
+  }
+  for (const auto& [name, member] : counter_members) {
+    if (const loop::Export* tensor = first_use(caller::counter(name)))
+      add(*tensor, {static_cast<double>(model.counters.*member)});
+  }
+  for (const ValueId id : graph.inputs()) {
+    const auto& input = std::get<op::Input>(graph[id].op);
+    if (input.role != op::Role::Variable) continue;
+    if (const loop::Export* tensor = first_use(input.name)) add(*tensor, model.value_of_variable(input.name));
+  }
+}
+
+void require_linkable(const loop::Library& library) {
+  int64_t bytes = 0;
+  for (const loop::Library::Segment& segment : library.initial) bytes += std::ssize(segment.bytes);
+  if (bytes > most_weight_bytes) {
+    fail("the weights take {:.1f} GB, and object code can hold {:.1f} GB", static_cast<double>(bytes) / 1e9,
+         most_weight_bytes / 1e9);
+  }
 }
 
 }  // namespace
@@ -49,21 +70,25 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
 
   schedule::SharedArena arena;
   std::set<int64_t> written;
-  const auto add_entry = [&](const Graph& graph, int64_t batch) {
+  // Gives the scheduler's estimate of a run's cycles.
+  const auto fill = [&](loop::Entry& entry, const Graph& graph, int64_t batch) {
     options.batch = batch;
     const schedule::Plan plan = schedule::make_plan(graph, options, cpu.target, &arena);
     require_memory(plan.arena_bytes);
-    loop::Entry entry{schedule::to_loops(plan), batch};
+    entry = {schedule::to_loops(plan), batch};
     add_initial_values(library, model, graph, entry.program, written);
-    return entry;
+    return plan.cycles;
   };
   // The first program lays out the weights. Training must, to give the bits of `nnc train`.
-  if (model.training_step) library.train = add_entry(*model.training_step, model.training_batch);
-  library.predict_one = add_entry(model.prediction, 1);
-  library.predict_many = add_entry(model.prediction, model.prediction_batch);
+  if (model.training_step) fill(library.train.emplace(), *model.training_step, model.training_batch);
+  const double one = fill(library.predict_one, model.prediction, 1);
+  const double many = fill(library.predict_many, model.prediction, model.prediction_batch);
   library.arena_bytes = arena.bytes;
+  require_linkable(library);
 
-  std::string code = codegen::emit_library(library, cpu);
+  // A batch costs the same however short it is.
+  const auto fewest_batched = static_cast<int64_t>(std::ceil(many / std::max(one, 1.0)));
+  std::string code = codegen::emit_library(library, fewest_batched, cpu);
   if (container == Container::Archive) code = codegen::to_archive(code, model.name);
   if (container == Container::SharedLibrary) code = codegen::to_shared_library(code, cpu);
   return {std::move(code), c_header(library, model.accessible, describe(cpu)), describe(cpu), library.arena_bytes};

@@ -245,9 +245,15 @@ TEST_F(Compile, InitRefusesAnOlderProcessor) {
 }
 #endif
 
+TEST_F(Compile, LinksWithTheArgumentsInCC) {
+  shell(format("CC='cc -Wl,-soname,libline.so.1' {}/nnc compile line.nn -o line.so", NNC_BINARY_DIR));
+  EXPECT_TRUE(contains(read("line.so"), "libline.so.1"));
+}
+
 TEST_F(Compile, NamesWhatItCannotDo) {
   expect_failure("compile line.nn -o line.dll", ".so", 2);
   expect_failure("compile line.nn -o line.o --target riscv64-linux-gnu", "aarch64");
+  expect_failure("compile line.nn -o line.o --target x86_64-linux-gnux32", "64-bit");
   expect_failure("compile line.nn -o line.o --cpu abacus", "abacus");
   EXPECT_FALSE(std::filesystem::exists("line.h"));
 }

@@ -15,6 +15,9 @@ using Real = long double;
 
 constexpr Real ln2 = std::numbers::ln2_v<Real>;
 
+/// Up to this, an angle's multiple of pi is exact in three parts. Larger ones go to the C library.
+constexpr double largest_reduced_angle = 1e6;
+
 Floats horner(Floats x, const std::vector<double>& coefficients) {
   Floats sum = x(coefficients.back());
   for (size_t term = coefficients.size() - 1; term-- > 0;) sum = mul_add(sum, x, coefficients[term]);
@@ -110,7 +113,7 @@ Floats sine(Floats x, bool is_cosine) {
   llvm::BasicBlock* usual = b.GetInsertBlock();
   auto* huge = llvm::BasicBlock::Create(b.getContext(), "huge", usual->getParent());
   auto* done = llvm::BasicBlock::Create(b.getContext(), "", usual->getParent());
-  Value* is_huge = abs(x) > 1e6;
+  Value* is_huge = abs(x) > largest_reduced_angle;
   b.CreateCondBr(b.CreateOrReduce(is_huge), huge, done);
   b.SetInsertPoint(huge);
   const Floats far = near.unless(is_huge, libm(is_cosine ? "cos" : "sin", {x}));
@@ -191,7 +194,8 @@ Floats pow(Floats x, Floats y) {
   const Floats positive =
       size.unless(b.CreateOr(y.equals(0.0), x.equals(1.0)), 1.0).unless(b.CreateAnd(x.equals(-1.0), is_whole(y)), 1.0);
   Value* is_odd = b.CreateAnd(is_whole(y), b.CreateNot(is_whole(y * 0.5)));
-  Value* is_complex = b.CreateAnd(b.CreateAnd(x<0.0, x> - infinity), b.CreateNot(is_whole(y)));
+  Value* is_negative = x < 0.0;
+  Value* is_complex = b.CreateAnd({is_negative, x > -infinity, b.CreateNot(is_whole(y))});
   return positive.unless(is_odd, b.CreateCopySign(positive.value, x.value)).unless(is_complex, not_a_number);
 }
 

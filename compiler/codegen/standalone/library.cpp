@@ -1,6 +1,6 @@
 // The C functions of a compiled model. They check and pass the caller's rows; the work is that of the JIT's phases.
 #include <algorithm>
-#include <limits>
+#include <map>
 
 #include "compiler/codegen/functions.h"
 #include "compiler/codegen/machine.h"
@@ -13,19 +13,17 @@ namespace {
 using llvm::Value;
 using Values = std::vector<Value*>;
 
-// A batch costs the same however short it is. Fewer examples than this share of one are quicker one by one.
-constexpr int64_t least_share_of_batch = 8;
-
 class LibraryEmitter {
  public:
-  LibraryEmitter(llvm::Module& module, const loop::Library& library, const Cpu& cpu)
-      : module_(module), library_(library), cpu_(cpu), b_(module.getContext()) {}
+  LibraryEmitter(llvm::Module& module, const loop::Library& library, int64_t fewest_batched, const Cpu& cpu)
+      : module_(module), library_(library), fewest_batched_(fewest_batched), cpu_(cpu), b_(module.getContext()) {}
 
   void run() {
     start("size", b_.getInt64Ty(), 0);
     b_.CreateRet(b_.getInt64(library_.arena_bytes));
     init();
     predict();
+    predict_batch();
     if (library_.train) train();
   }
 
@@ -140,18 +138,22 @@ class LibraryEmitter {
     }
   }
 
+  [[nodiscard]] size_t predict_pointers() const { return 1 + library_.inputs.size() + library_.outputs.size(); }
+
   void predict() {
-    const size_t pointers = 1 + library_.inputs.size() + library_.outputs.size();
-    Values args = start("predict", b_.getVoidTy(), pointers);
+    const Values args = start("predict", b_.getVoidTy(), predict_pointers());
     emit_in_own_float_mode(b_, cpu_, [&] { predict_rows(library_.predict_one, args, b_.getInt64(0), b_.getInt64(1)); });
     b_.CreateRetVoid();
+  }
 
-    args = start("predict_batch", b_.getVoidTy(), pointers, {b_.getInt64Ty()});
+  /// Whole batches, then the rest as a short batch or one by one.
+  void predict_batch() {
+    const Values args = start("predict_batch", b_.getVoidTy(), predict_pointers(), {b_.getInt64Ty()});
     const int64_t batch = library_.predict_many.batch;
     Value* count = args.back();
     Value* rest = b_.CreateURem(count, b_.getInt64(batch));
-    Value* batched = b_.CreateSelect(b_.CreateICmpULT(rest, b_.getInt64(batch / least_share_of_batch)),
-                                     b_.CreateSub(count, rest), count);
+    Value* batched =
+        b_.CreateSelect(b_.CreateICmpULT(rest, b_.getInt64(fewest_batched_)), b_.CreateSub(count, rest), count);
     emit_in_own_float_mode(b_, cpu_, [&] {
       loop(b_.getInt64(0), batched, batch, [&](Value* first) {
         predict_rows(library_.predict_many, args, first,
@@ -166,6 +168,7 @@ class LibraryEmitter {
   void require_sound(const loop::Argument& field, Value* rows, Value* count, llvm::BasicBlock* refuse) {
     const Storage storage = library_.storage_of(field);
     if (field.type.dtype != DType::Float && field.classes == 0) return;
+    // A float is finite unless all bits of its exponent are set. Without its sign, a negative class is too large.
     const uint64_t mask = storage == Storage::F64   ? 0x7ff0000000000000
                           : storage == Storage::F32 ? 0x7f800000
                                                     : 0xffffffff;
@@ -216,6 +219,7 @@ class LibraryEmitter {
 
   llvm::Module& module_;
   const loop::Library& library_;
+  int64_t fewest_batched_;
   const Cpu& cpu_;
   llvm::IRBuilder<> b_;
   llvm::Function* function_ = nullptr;
@@ -224,8 +228,9 @@ class LibraryEmitter {
 
 }  // namespace
 
-std::string emit_library(const loop::Library& library, const Cpu& cpu) {
-  return emit_module(cpu, Emission::Object, [&](llvm::Module& module) { LibraryEmitter(module, library, cpu).run(); });
+std::string emit_library(const loop::Library& library, int64_t fewest_batched, const Cpu& cpu) {
+  return emit_module(cpu, Emission::Object,
+                     [&](llvm::Module& module) { LibraryEmitter(module, library, fewest_batched, cpu).run(); });
 }
 
 }  // namespace nnc::codegen

@@ -1,5 +1,6 @@
 // An object as a static or a shared library.
 #include <llvm/ADT/SmallString.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/FileUtilities.h>
@@ -24,6 +25,14 @@ struct TemporaryFile {
   }
 };
 
+/// `$CC`, which may hold arguments, as it does for make. Or else the usual compiler for the architecture.
+std::string c_compiler(const Cpu& cpu) {
+  if (const char* chosen = std::getenv("CC"); chosen && !llvm::StringRef(chosen).trim().empty()) return chosen;
+  const llvm::Triple triple(cpu.triple);
+  const bool is_native = triple.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
+  return is_native ? "cc" : triple.getArchName().str() + "-linux-gnu-gcc";
+}
+
 }  // namespace
 
 std::string to_archive(const std::string& object, const std::string& name) {
@@ -36,21 +45,24 @@ std::string to_archive(const std::string& object, const std::string& name) {
 }
 
 std::string to_shared_library(const std::string& object, const Cpu& cpu) {
-  const llvm::Triple triple(cpu.triple);
-  const bool is_native = triple.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
-  const char* chosen = std::getenv("CC");
-  const std::string linker = chosen ? chosen : is_native ? "cc" : triple.getArchName().str() + "-linux-gnu-gcc";
-  const auto program = llvm::sys::findProgramByName(linker);
+  const std::string linker = c_compiler(cpu);
+  llvm::SmallVector<llvm::StringRef> command;
+  llvm::SplitString(linker, command);
+  // A path may have a space in it.
+  if (llvm::sys::fs::can_execute(linker)) command = {linker};
+  const auto program = llvm::sys::findProgramByName(command[0]);
   if (!program)
     fail("a .so needs a C compiler to link it, and `{}` was not found; name one in CC, or write a .a", linker);
 
   const TemporaryFile input("o");
   const TemporaryFile output("so");
-  llvm::Error written = llvm::writeToOutput(
-      input.path, [&](llvm::raw_ostream& stream) { return stream << object, llvm::Error::success(); });
-  if (llvm::errorToBool(std::move(written)) ||
-      llvm::sys::ExecuteAndWait(*program, {linker, "-shared", "-o", output.path, input.path, "-lm"}) != 0)
-    fail("`{}` could not link the shared library", linker);
+  llvm::Error written = llvm::writeToOutput(input.path, [&](llvm::raw_ostream& stream) {
+    stream << object;
+    return llvm::Error::success();
+  });
+  if (written) fail("cannot write a temporary file: {}", toString(std::move(written)));
+  command.append({"-shared", "-o", output.path, input.path, "-lm"});
+  if (llvm::sys::ExecuteAndWait(*program, command) != 0) fail("`{}` could not link the shared library", linker);
   const auto linked = llvm::MemoryBuffer::getFile(output.path);
   if (!linked) fail("`{}` left no shared library: {}", linker, linked.getError().message());
   return (*linked)->getBuffer().str();

@@ -32,9 +32,11 @@ std::vector<std::string> labels_of(const data::FieldSchema& field) {
   if (!field.class_names().empty()) return field.class_names();
   std::vector<std::string> labels;
   for (const data::ColumnSchema& column : field.columns) {
-    if (column.kind != data::ColumnSchema::Kind::Category) labels.push_back(column.name);
-    for (const std::string& category : column.categories)
-      if (column.kind == data::ColumnSchema::Kind::Category) labels.push_back(column.name + "=" + category);
+    if (column.kind == data::ColumnSchema::Kind::Category) {
+      for (const std::string& category : column.categories) labels.push_back(column.name + "=" + category);
+    } else {
+      labels.push_back(column.name);
+    }
   }
   return labels;
 }
