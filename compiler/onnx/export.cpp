@@ -18,7 +18,7 @@ proto::Port outer_port(const Wire& wire) {
 
 }  // namespace
 
-proto::Model export_graph(const Graph& graph, const Values& variables, const Values& counters) {
+proto::Model export_graph(const Graph& graph, const Weights& variables, const Weights& counters) {
   proto::Model model{{"nnc"}, opset, "nnc", NNC_VERSION};
   Writer writer(model.graph, variables, counters);
   std::map<ValueId, Wire> fields;
@@ -34,8 +34,11 @@ proto::Model export_graph(const Graph& graph, const Values& variables, const Val
   writer.layer.clear();
   for (size_t i = 0; i < results.size(); ++i) {
     const Wire result = writer.batched(results[i]);
-    result.type.dtype == DType::Int ? writer.cast(result.name, proto::Element::Int64)
-                                    : writer.node("Identity", {result.name});
+    if (result.type.dtype == DType::Int) {
+      writer.cast(result.name, proto::Element::Int64);
+    } else {
+      writer.node("Identity", {result.name});
+    }
     model.graph.nodes.back().outputs = {graph.outputs[i].name};
     model.graph.outputs.push_back(outer_port({graph.outputs[i].name, result.type, result.batched}));
   }

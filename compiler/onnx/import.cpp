@@ -14,8 +14,13 @@ namespace {
 
 constexpr int64_t newest_opset = 26;
 
-/// For the batch, then for each open size. They share no factor, and those of the second trial are even.
-constexpr std::array<std::array<int64_t, 5>, 2> stand_ins{{{211, 227, 239, 251, 263}, {223, 458, 482, 514, 538}}};
+/// For the batch, then for each open size. Those of a trial are primes, or twice a prime, so that a product tells which
+/// went into it. An open size's two differ by a large prime, so that they leave different remainders.
+constexpr std::array<std::array<int64_t, 5>, 2> stand_ins{
+    {{least_stand_in, 227, 239, 251, 263}, {223, 466, 502, 562, 622}}};
+
+/// Weights are transposed, sliced and reordered a few times each.
+constexpr int64_t copies_of_a_weight = 8;
 
 std::vector<proto::Port> data_inputs(const proto::Graph& graph) {
   std::set<std::string> initialized;
@@ -84,9 +89,8 @@ class Trial {
     if (options_.batched) batch_ = batch_dimension(model_.graph, inputs);
     script.dynamic_batch = batch_ && batch_->size < 0;
     script.batch = script.dynamic_batch ? stand_ins_[0] : batch_ ? batch_->size : 1;
-    // Weights are transposed, sliced and reordered a few times each.
     for (const proto::Array& array : model_.graph.initializers)
-      script.allowance += array.values ? 8 * std::ssize(*array.values) : 0;
+      script.allowance += array.values ? copies_of_a_weight * std::ssize(*array.values) : 0;
     script.has_doubles = has_doubles(model_.graph);
     for (const proto::Port& port : inputs) result.inputs.push_back({script.claim(port.name, "x")});
     for (const proto::Port& port : model_.graph.outputs) result.outputs.push_back({script.claim(port.name, "y")});
@@ -176,10 +180,12 @@ class Trial {
 };
 
 bool agree(const Trial& a, const Trial& b) {
-  return a.result.text == b.result.text &&
-         std::ranges::equal(a.script.weights, b.script.weights, [](const auto& x, const auto& y) {
-           return x.first == y.first && x.second.shape == y.second.shape && *x.second.values == *y.second.values;
-         });
+  const auto same = [](const auto& x, const auto& y) {
+    const auto& [shape, values] = x.second;
+    return x.first == y.first && shape == y.second.shape && (values == y.second.values || *values == *y.second.values);
+  };
+  return a.result.text == b.result.text && a.script.discarded == b.script.discarded &&
+         std::ranges::equal(a.script.weights, b.script.weights, same);
 }
 
 Model compile(const std::string& text, const Script& script) {
@@ -215,9 +221,9 @@ Imported finish(Trial& trial) {
   }
   if (!model.variables.empty()) add_stage(trial, result, model);
   for (const Variable& variable : model.variables) {
-    const auto& [shape, values] = trial.script.weights.at(variable.name);
-    if (shape != model.graph[variable.value].type.shape) fail("`{}` has the wrong shape", variable.name);
-    result.weights[variable.name] = {shape, *values};
+    const Weight& weight = trial.script.weights.at(variable.name);
+    if (weight.shape != model.graph[variable.value].type.shape) fail("`{}` has the wrong shape", variable.name);
+    result.weights[variable.name] = weight;
   }
   return result;
 }
@@ -231,6 +237,7 @@ Imported import_model(const proto::Model& model, const ImportOptions& options) {
     first.run();
     if (first.script.dynamic_batch || !first.script.open_sizes.empty()) {
       Trial second(model, options, 1);
+      second.script.views = first.script.views;
       second.run();
       if (!agree(first, second)) fail("its results depend on the size of the batch or of another dynamic axis");
     }

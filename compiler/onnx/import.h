@@ -23,7 +23,7 @@ struct Renamed {
 
 struct Imported {
   std::string text;
-  std::map<std::string, Tensor> weights;
+  Weights weights;
   std::vector<Renamed> inputs;
   std::vector<Renamed> outputs;
   bool has_doubles = false;

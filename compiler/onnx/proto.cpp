@@ -32,12 +32,24 @@ static_assert(std::endian::native == std::endian::little, "raw tensors are littl
 
 constexpr int64_t ir_version = 8;
 
+/// Protobuf's limit on a message.
+constexpr size_t most_bytes = INT32_MAX;
+
 bool parse(google::protobuf::MessageLite& message, std::string_view bytes) {
-  return bytes.size() <= INT32_MAX && message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (bytes.size() > most_bytes) fail("it is larger than ONNX's limit of 2 GiB; save its weights as external data");
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+uint64_t byte_count(const std::string& digits) {
+  uint64_t count = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
+  if (error != std::errc() || end != digits.data() + digits.size())
+    fail("its external data has `{}` for a number of bytes", printable(digits));
+  return count;
 }
 
 std::string external_bytes(const pb::TensorProto& tensor, const fs::path& folder, uint64_t length) {
-  std::map<std::string, std::string> entries;
+  std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(length)}};
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const std::string shown = printable(entries["location"]);
   std::error_code error;
@@ -48,9 +60,11 @@ std::string external_bytes(const pb::TensorProto& tensor, const fs::path& folder
   }
   const uint64_t size = fs::file_size(path, error);
   if (error) fail("its weights are in {}, which cannot be read: {}", shown, error.message());
-  const std::string& digits = entries.try_emplace("offset", "0").first->second;
-  uint64_t offset = UINT64_MAX;
-  std::from_chars(digits.data(), digits.data() + digits.size(), offset);
+  if (byte_count(entries["length"]) != length) {
+    fail("the tensor `{}` has {} bytes in {}, but its shape needs {}", printable(tensor.name()), entries["length"],
+         shown, length);
+  }
+  const uint64_t offset = byte_count(entries["offset"]);
   if (offset > size || length > size - offset) fail("its weights are in {}, which is too short", shown);
   std::string bytes(length, '\0');
   std::ifstream file(path, std::ios::binary);
@@ -68,14 +82,16 @@ std::vector<double> elements(const pb::TensorProto& tensor, const Field& field, 
   const std::string external =
       is_external ? external_bytes(tensor, folder, static_cast<uint64_t>(count) * sizeof(Raw)) : "";
   const std::string& bytes = is_external ? external : tensor.raw_data();
-  std::vector<double> values(field.begin(), field.end());
+  // Bytes, where there are any, take the place of the typed field.
+  std::vector<double> values;
+  if (bytes.empty()) values.assign(field.begin(), field.end());
   values.reserve(bytes.size() / sizeof(Raw));
   for (size_t at = 0; at + sizeof(Raw) <= bytes.size(); at += sizeof(Raw)) {
     Raw value{};
     std::memcpy(&value, bytes.data() + at, sizeof value);
     values.push_back(static_cast<double>(value));
   }
-  if (static_cast<double>(values.size()) != count) {
+  if (static_cast<double>(values.size()) != count || bytes.size() % sizeof(Raw) != 0) {
     fail("the tensor `{}` does not have as many values as its shape says", printable(tensor.name()));
   }
   return values;
@@ -165,8 +181,12 @@ Graph read(const pb::GraphProto& graph, const fs::path& folder) {
 
 template <class Raw>
 std::string raw_bytes(const std::vector<double>& values) {
-  const std::vector<Raw> raw(values.begin(), values.end());
-  return {reinterpret_cast<const char*>(raw.data()), raw.size() * sizeof(Raw)};
+  std::string bytes(values.size() * sizeof(Raw), '\0');
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto value = static_cast<Raw>(values[i]);
+    std::memcpy(&bytes[i * sizeof value], &value, sizeof value);
+  }
+  return bytes;
 }
 
 void write(const Array& array, pb::TensorProto& tensor) {
@@ -186,7 +206,11 @@ void write(const Port& port, pb::ValueInfoProto& info) {
   if (!port.shape) return;
   auto& shape = *type.mutable_shape();
   for (const Dimension& d : *port.shape) {
-    d.size < 0 ? shape.add_dim()->set_dim_param(d.name) : shape.add_dim()->set_dim_value(d.size);
+    if (d.size < 0) {
+      shape.add_dim()->set_dim_param(d.name);
+    } else {
+      shape.add_dim()->set_dim_value(d.size);
+    }
   }
 }
 
@@ -261,7 +285,7 @@ std::string encode(const Model& model) {
   result.set_producer_version(model.producer_version);
   result.add_opset_import()->set_version(model.opset);
   write(model.graph, *result.mutable_graph());
-  if (result.ByteSizeLong() > INT32_MAX) fail("the model is larger than an ONNX file's limit of 2 GiB");
+  if (result.ByteSizeLong() > most_bytes) fail("the model is larger than an ONNX file's limit of 2 GiB");
   return result.SerializeAsString();
 }
 

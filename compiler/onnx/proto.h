@@ -21,6 +21,14 @@ inline Numbers share(std::vector<double> values) {
   return std::make_shared<const std::vector<double>>(std::move(values));
 }
 
+/// A tensor whose copies share their numbers.
+struct Weight {
+  Shape shape;
+  Numbers values;
+};
+
+using Weights = std::map<std::string, Weight>;
+
 /// Text from a file, made safe for one line of a message or a comment.
 std::string printable(std::string_view text);
 

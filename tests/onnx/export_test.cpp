@@ -17,8 +17,8 @@ namespace proto = onnx::proto;
 constexpr size_t examples = 3;
 
 proto::Model exported(const Graph& graph, const Batch& inputs) {
-  onnx::Values shared;
-  for (const auto& [name, tensors] : inputs) shared[name] = tensors[0];
+  onnx::Weights shared;
+  for (const auto& [name, tensors] : inputs) shared[name] = {tensors[0].shape, onnx::share(tensors[0].values)};
   return proto::decode_model(proto::encode(onnx::export_graph(graph, shared, shared)));
 }
 
@@ -104,6 +104,8 @@ TEST(Export, DerivativesAndNestedScans) {
     output y = sums
     output slope = grad(sum(last) + sum(square(windows(x[:, ::-1], 1, 2))) + sum(x[:, ::3]), x))");
 }
+
+TEST(Export, RemaindersOfFloats) { round_trip("input x: float[6]\noutput y = concat([x % 0.375, x % -0.25])"); }
 
 TEST(Export, RandomGraphs) {
   int compared = 0;

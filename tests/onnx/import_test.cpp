@@ -14,6 +14,8 @@ namespace {
 namespace proto = onnx::proto;
 using proto::Element;
 using ::testing::AllOf;
+using ::testing::DoubleEq;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -33,10 +35,10 @@ proto::Array list(const std::string& name, const std::vector<double>& values) {
 
 /// By way of the file's bytes. The last node gives the output.
 proto::Model model_of(std::vector<proto::Port> inputs, std::vector<proto::Array> weights,
-                      std::vector<proto::Node> nodes) {
+                      std::vector<proto::Node> nodes, int64_t opset = 17) {
   const proto::Port output{nodes.back().outputs[0], Element::Float};
   return proto::decode_model(
-      proto::encode({{"test", std::move(inputs), {output}, std::move(weights), std::move(nodes)}, 17}));
+      proto::encode({{"test", std::move(inputs), {output}, std::move(weights), std::move(nodes)}, opset}));
 }
 
 std::string refusal(const proto::Model& model, const onnx::ImportOptions& options = {}) {
@@ -45,6 +47,23 @@ std::string refusal(const proto::Model& model, const onnx::ImportOptions& option
   } catch (const Error& error) {
     return error.what();
   }
+}
+
+proto::Array floats(const std::string& name, const std::vector<double>& values) {
+  return {name, Element::Float, {std::ssize(values)}, onnx::share(values)};
+}
+
+/// The output for one example of the input `x`, which has `shape` after the batch.
+std::vector<double> result_of(const Shape& shape, const std::vector<double>& x, std::vector<proto::Array> weights,
+                              std::vector<proto::Node> nodes, int64_t opset = 17) {
+  proto::Port port = input("x", {batch});
+  Tensor example{{1}, x};
+  for (const int64_t size : shape) {
+    port.shape->push_back({size});
+    example.shape.push_back(size);
+  }
+  const proto::Model model = model_of({port}, std::move(weights), std::move(nodes), opset);
+  return run_imported(onnx::import_model(model), {example})[0].values;
 }
 
 proto::Model classifier() {
@@ -138,6 +157,94 @@ TEST(Import, FoldsShapeArithmeticAndLeavesSizesOpen) {
   EXPECT_THAT(refusal(model, {.sizes = {{"tim", 7}}}), HasSubstr("cannot set `tim`"));
 }
 
+/// Scales `x` by a number that `nodes` work out from its open size `n`, and name `factor`.
+proto::Model scaled_by_size(std::vector<proto::Node> nodes, double number) {
+  nodes.insert(nodes.begin(), {"Shape", {"x"}, {"n"}, {{"start", 1}}});
+  nodes.push_back({"Cast", {"factor"}, {"real"}, {{"to", 1}}});
+  nodes.push_back({"Mul", {"x", "real"}, {"y"}});
+  return model_of({input("x", {batch, {-1, "time"}})}, {list("k", {number}), list("zero", {0})}, std::move(nodes));
+}
+
+TEST(Import, AsksForASizeThatDecidesAResult) {
+  const auto expect_asks = [](const std::vector<proto::Node>& nodes, double number, double at_six) {
+    const proto::Model model = scaled_by_size(nodes, number);
+    EXPECT_THAT(refusal(model), HasSubstr("--set time=N")) << nodes[0].op;
+    const onnx::Imported fixed = onnx::import_model(model, {.sizes = {{"time", 6}}});
+    EXPECT_EQ(run_imported(fixed, {{{1, 6}, std::vector(6, 1.0)}})[0].values[0], at_six) << nodes[0].op;
+  };
+  expect_asks({{"Min", {"n", "k"}, {"factor"}}}, 64, 6);
+  expect_asks({{"Greater", {"n", "k"}, {"factor"}}}, 16, 0);
+  expect_asks({{"Equal", {"n", "k"}, {"factor"}}}, 6, 1);
+  expect_asks({{"Mod", {"n", "k"}, {"factor"}}}, 7, 6);
+  expect_asks({{"Div", {"n", "k"}, {"factor"}}}, 1024, 0);
+  expect_asks({{"Mod", {"n", "k"}, {"rest"}}, {"Equal", {"rest", "zero"}, {"factor"}}}, 6, 1);
+
+  // These hold for every size.
+  EXPECT_NO_THROW(onnx::import_model(scaled_by_size({{"Equal", {"n", "k"}, {"factor"}}}, -1)));
+  EXPECT_NO_THROW(onnx::import_model(scaled_by_size({{"Less", {"n", "k"}, {"factor"}}}, INT32_MAX)));
+  EXPECT_NO_THROW(onnx::import_model(scaled_by_size({{"Div", {"n", "n"}, {"factor"}}}, 0)));
+}
+
+TEST(Import, FindsEachNanOfAConstant) {
+  EXPECT_THAT(result_of({3}, {1, 2, 3}, {floats("c", {7, NAN, 9})},
+                        {{"IsNaN", {"c"}, {"missing"}}, {"Where", {"missing", "x", "c"}, {"y"}}}),
+              ElementsAre(7, 2, 9));
+}
+
+TEST(Import, JoinsAWeightAndAMask) {
+  EXPECT_THAT(result_of({3}, {1, 1, 1}, {floats("w", {2, 3}), floats("mask", {-INFINITY})},
+                        {{"Concat", {"w", "mask"}, {"both"}, {{"axis", 0}}}, {"Add", {"x", "both"}, {"y"}}}),
+              ElementsAre(3, 4, -INFINITY));
+  const proto::Model model =
+      model_of({input("x", {batch, {3}})}, {floats("one", {1}), floats("w", {2, 3})},
+               {{"Concat", {"one", "w"}, {"both"}, {{"axis", 0}}}, {"Add", {"x", "both"}, {"y"}}});
+  EXPECT_THAT(onnx::import_model(model).text, HasSubstr("param w: float[3]"));
+}
+
+TEST(Import, CeluTakesANegativeAlpha) {
+  EXPECT_THAT(result_of({2}, {3, -2}, {}, {{"Celu", {"x"}, {"y"}, {{"alpha", -2.0}}}}),
+              ElementsAre(3, DoubleEq(-2 * std::expm1(1))));
+}
+
+TEST(Import, OneHotTruncatesAndWrapsOnlySinceOpset11) {
+  const auto hot = [](int64_t opset) {
+    return result_of({2}, {1.75, -1.5}, {list("depth", {3}), floats("values", {0, 1})},
+                     {{"OneHot", {"x", "depth", "values"}, {"y"}}}, opset);
+  };
+  EXPECT_THAT(hot(11), ElementsAre(0, 1, 0, 0, 0, 1));
+  EXPECT_THAT(hot(9), ElementsAre(0, 1, 0, 0, 0, 0));
+}
+
+TEST(Import, AveragesOverPaddingButNotOverWhatCeilModeAdds) {
+  const proto::Attributes attributes{{"kernel_shape", Shape{3}},
+                                     {"strides", Shape{2}},
+                                     {"pads", Shape{1, 1}},
+                                     {"ceil_mode", 1},
+                                     {"count_include_pad", 1}};
+  EXPECT_THAT(result_of({1, 4}, {3, 6, 9, 12}, {}, {{"AveragePool", {"x"}, {"y"}, attributes}}),
+              ElementsAre(DoubleEq(3), DoubleEq(9), DoubleEq(6)));
+}
+
+TEST(Import, ResizesTheAxesThatAreNamed) {
+  EXPECT_THAT(result_of({1, 2}, {1, 2}, {list("sizes", {4, 2})},
+                        {{"Resize", {"x", "", "", "sizes"}, {"y"}, {{"axes", Shape{-1, 1}}}}}, 18),
+              ElementsAre(1, 1, 2, 2, 1, 1, 2, 2));
+}
+
+TEST(Import, RefusesATransposedConvolutionThatRuntimesPlaceDifferently) {
+  const proto::Node node{"ConvTranspose", {"x", "w"}, {"y"}, {{"strides", Shape{4}}, {"auto_pad", "SAME_UPPER"}}};
+  EXPECT_THAT(refusal(model_of({input("x", {batch, {1}, {5}})}, {weight("w", {1, 1, 2})}, {node})),
+              HasSubstr("a stride beyond the kernel"));
+}
+
+TEST(Import, TransposesAWeightOnceForAllIterations) {
+  const proto::Graph body{"body", {{"t"}, {"go"}, {"h"}}, {{"go"}, {"next"}}, {}, {{"MatMul", {"h", "w"}, {"next"}}}};
+  const proto::Model model =
+      model_of({input("x", {batch, {600}})}, {list("count", {400}), weight("w", {600, 600})},
+               {{"Loop", {"count", "", "x"}, {"y"}, {{"body", std::make_shared<const proto::Graph>(body)}}}});
+  EXPECT_EQ(onnx::import_model(model).weights.size(), 1);
+}
+
 TEST(Import, FollowsABatchThatIsMergedWithAnotherAxis) {
   const proto::Model model =
       model_of({input("x", {batch, {2}, {3}})}, {list("rows", {-1, 3}), list("back", {2, -1, 3})},
@@ -223,13 +330,17 @@ TEST(Import, RunsALogisticRegression) {
 }
 
 /// The bytes of a model whose one tensor, of a single float, is stored at `location`.
-std::string stored_apart(const std::string& location) {
+std::string stored_apart(const std::string& location, const std::string& key = "offset",
+                         const std::string& value = "0") {
   const auto field = [](int number, const std::string& bytes) {
     return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
   };
   const std::string is_float = "\x10\x01";
   const std::string is_external = "\x70\x01";
-  return field(7, field(5, is_float + field(13, field(1, "location") + field(2, location)) + is_external));
+  const auto entry = [&](const std::string& name, const std::string& text) {
+    return field(13, field(1, name) + field(2, text));
+  };
+  return field(7, field(5, is_float + entry("location", location) + entry(key, value) + is_external));
 }
 
 TEST(Import, ReadsWeightsOnlyFromTheModelsFolder) {
@@ -242,6 +353,10 @@ TEST(Import, ReadsWeightsOnlyFromTheModelsFolder) {
   EXPECT_EQ(*model.graph.initializers.at(0).values, std::vector{2.0});
   for (const std::string location : {"../outside", "link", "absent"}) {
     EXPECT_THROW(proto::decode_model(stored_apart(location), root / "model"), Error) << location;
+  }
+  EXPECT_NO_THROW(proto::decode_model(stored_apart("inside", "length", "4"), root / "model"));
+  for (const auto& [key, value] : {std::pair{"length", "2"}, {"offset", "1"}, {"offset", "0x10"}, {"offset", "-1"}}) {
+    EXPECT_THROW(proto::decode_model(stored_apart("inside", key, value), root / "model"), Error) << key << value;
   }
   fs::remove_all(root);
 }

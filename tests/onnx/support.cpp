@@ -48,7 +48,7 @@ std::vector<Tensor> run_imported(const onnx::Imported& imported, const std::vect
                                  const std::map<std::string, std::string>& settings) {
   Batch batch;
   size_t examples = 1;
-  for (const auto& [name, weight] : imported.weights) batch[name] = {weight};
+  for (const auto& [name, weight] : imported.weights) batch[name] = {{weight.shape, *weight.values}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [name, axis] = imported.inputs.at(i);
     batch[name] = axis < 0 ? std::vector{inputs[i]} : examples_of(inputs[i], axis);

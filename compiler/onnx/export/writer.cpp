@@ -49,8 +49,8 @@ std::string Writer::list(const Shape& integers) {
 
 std::string Writer::shared_input(const op::Input& input) {
   const auto& [name, role, type] = input;
-  if (role == op::Role::Counter) return scalar(counters_.at(name).values[0], Element::Int32);
-  model_.initializers.push_back({name, element_of(type.dtype), type.shape, share(variables_.at(name).values)});
+  if (role == op::Role::Counter) return scalar(counters_.at(name).values->front(), Element::Int32);
+  model_.initializers.push_back({name, element_of(type.dtype), type.shape, variables_.at(name).values});
   return name;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -29,7 +28,7 @@ proto::Port port_of(const Wire& wire);
 
 class Writer {
  public:
-  Writer(proto::Graph& model, const Values& variables, const Values& counters)
+  Writer(proto::Graph& model, const Weights& variables, const Weights& counters)
       : graph(&model), model_(model), variables_(variables), counters_(counters) {}
 
   proto::Graph* graph;     // where nodes go: the model's graph, or a scan's body
@@ -60,8 +59,8 @@ class Writer {
 
  private:
   proto::Graph& model_;
-  const Values& variables_;
-  const Values& counters_;
+  const Weights& variables_;
+  const Weights& counters_;
   size_t names_ = 0;
   std::map<std::string, std::string> constants_;  // by their type and bytes
 };

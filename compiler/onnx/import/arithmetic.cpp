@@ -9,23 +9,26 @@
 namespace nnc::onnx {
 namespace {
 
+/// A constant with more elements than this is no list of sizes.
+constexpr size_t longest_shape = 32;
+
 Term fold(const Formula& formula, const Terms& operands, const Term& whole) {
+  Script& script = *whole.script;
   Terms full;
   for (const Term& operand : operands) full.push_back(expand_constant(operand, whole.shape));
-  std::vector<double> values(whole.script->reserve(product(whole.shape)));
+  std::vector<double> values(script.reserve(product(whole.shape)));
+  const auto discard = [&](double lost) {
+    if (values.size() <= longest_shape && std::isfinite(lost)) script.discarded.push_back(lost);
+  };
   for (size_t i = 0; i < values.size(); ++i) {
     const auto at = [&](size_t k) { return k < full.size() ? (*full[k].values)[i] : 0; };
-    values[i] = formula.fold(at(0), at(1), at(2));
-    if (whole.dtype == DType::Int && !std::isfinite(values[i])) fail("its result is not a number");
-    if (whole.dtype == DType::Int) values[i] = std::trunc(values[i]);
-    if (whole.dtype == DType::Float && !whole.script->has_doubles) values[i] = static_cast<float>(values[i]);
+    double& value = values[i] = formula.fold(at(0), at(1), at(2));
+    if (formula.discards != nullptr) discard(formula.discards(at(0), at(1), at(2)));
+    if (whole.dtype == DType::Int && !std::isfinite(value)) fail("its result is not a number");
+    if (whole.dtype == DType::Int) discard(std::modf(value, &value));
+    if (whole.dtype == DType::Float && !script.has_doubles) value = static_cast<float>(value);
   }
-  Term result = constant(*whole.script, whole.dtype, whole.shape, std::move(values));
-  const auto weight = std::ranges::find_if(operands, &Term::learned);
-  result.learned = weight != operands.end() && whole.dtype == DType::Float &&
-                   std::ranges::all_of(*result.values, [](double value) { return std::isfinite(value); });
-  if (result.learned) result.source = weight->source;
-  return result;
+  return inheriting(constant(script, whole.dtype, whole.shape, std::move(values)), operands);
 }
 
 /// Broadcasting supplies axes of size 1 in front.
@@ -51,6 +54,11 @@ bool is_neutral(const Term& b, double number, const Term& a) {
 bool has(const std::string& letters, char letter) { return letters.find(letter) != std::string::npos; }
 
 }  // namespace
+
+double margin(double a, double b, double) {
+  const auto [low, high] = std::minmax(a, b);
+  return (low <= 1 && high >= least_stand_in) || high >= endless ? 0 : a - b;
+}
 
 Shape joint_shape(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return joint_shape(b, a);
@@ -107,6 +115,15 @@ Term operator*(const Term& a, const Term& b) {
 Term operator/(const Term& a, const Term& b) {
   return pointwise({a.dtype == DType::Int ? "quotient({}, {})" : "/", [](double x, double y, double) { return x / y; }},
                    {a, b});
+}
+
+Term equal(const Term& a, const Term& b) {
+  return pointwise({"==", [](double x, double y, double) { return x == y ? 1.0 : 0; }, DType::Bool, margin}, {a, b});
+}
+
+/// It must fold, since the language compares two lists as wholes.
+Term is_nan(const Term& x) {
+  return pointwise({"is_nan({})", [](double v, double, double) { return std::isnan(v) ? 1.0 : 0; }, DType::Bool}, {x});
 }
 
 Term where(const Term& test, const Term& a, const Term& b) {

@@ -31,8 +31,7 @@ Terms binarizer(Call& c) {
 Terms imputer(Call& c) {
   const Term x = named(c.floats(0));
   const double missing = c.real("replaced_value_float", 0);
-  const Term is_missing = std::isnan(missing) ? pointwise({"is_nan({})", nullptr, DType::Bool}, {x})
-                                              : pointwise({"==", nullptr, DType::Bool}, {x, scalar(c.script, missing)});
+  const Term is_missing = std::isnan(missing) ? is_nan(x) : equal(x, scalar(c.script, missing));
   return {where(is_missing, list(c, c.required<Reals>("imputed_value_floats")), x)};
 }
 

@@ -59,96 +59,116 @@ Shape for_each(Call& c, const std::string& name, size_t count) {
   return list;
 }
 
-Terms loop(Call& c) {
+/// The text for a scan's carries, or for its rows.
+struct Group {
+  std::vector<std::string> given;      // to the scan
+  std::vector<std::string> arguments;  // of its function
+  std::vector<std::string> returned;   // by its function
+  std::vector<std::string> results;    // of the scan
+
+  /// Gives `x` to the scan, as an argument with a new name.
+  Term take(const Term& x, const std::string& fallback) {
+    given.push_back(code(x));
+    return computed(x, x.shape, arguments.emplace_back(x.script->claim("", fallback)));
+  }
+
+  /// Returns `y` from the function, and gives the name of what the scan makes of it.
+  std::string give(const Term& y) {
+    returned.push_back(code(y));
+    return results.emplace_back(y.script->claim("", "h"));
+  }
+};
+
+/// One name for all of `names`, which `unpack` takes apart.
+std::string packed(Script& script, const std::vector<std::string>& names, const std::string& fallback) {
+  return names.size() == 1 ? names[0] : script.claim("", fallback);
+}
+
+void unpack(Script& script, const std::vector<std::string>& names, const std::string& whole) {
+  if (names.size() > 1) script.write(fmt::format("let {} = {}", grouped(names), whole));
+}
+
+/// What the body sees of a sequence whose steps lie along its first axis.
+Term one_step(Term sequence) {
+  sequence.shape[0] = 1;
+  Term row = squeeze(sequence, 0);
+  row.held = row.local();
+  return row;
+}
+
+/// Writes the call of `function`, and binds its results.
+void write_scan(Script& script, const std::string& function, const Group& carries, const Group& rows) {
+  const auto whole = [&](const Group& group) {
+    return group.results.empty() ? "_" : packed(script, group.results, "parts");
+  };
+  const std::string last = whole(carries);
+  const std::string stacked = whole(rows);
+  script.write(fmt::format("let ({}, {}) = scan({}, {}, {})", last, stacked, function, grouped(carries.given),
+                           grouped(rows.given)));
+  unpack(script, carries.results, last);
+  unpack(script, rows.results, stacked);
+}
+
+Terms scan(Call& c) {
   if (c.opset < 9) fail("it is supported from opset 9");
   Script& script = c.script;
   const auto graph = c.required<Body>("body");
   const Terms operands = c.inputs();
   const auto sequences = static_cast<size_t>(c.required<int64_t>("num_scan_inputs"));
-  const size_t carries = operands.size() - sequences;
+  const size_t states = operands.size() - sequences;
   if (sequences < 1 || sequences > operands.size() || graph->inputs.size() != operands.size() ||
-      graph->outputs.size() < carries) {
+      graph->outputs.size() < states) {
     fail("its body does not suit its inputs");
   }
   const Shape input_axes = for_each(c, "scan_input_axes", sequences);
   const Shape input_directions = for_each(c, "scan_input_directions", sequences);
-  const Shape output_axes = for_each(c, "scan_output_axes", graph->outputs.size() - carries);
+  const Shape output_axes = for_each(c, "scan_output_axes", graph->outputs.size() - states);
   const Shape output_directions = for_each(c, "scan_output_directions", output_axes.size());
 
-  // Each of these has the carries first, then the rows.
-  std::vector<std::string> given[2];
-  std::vector<std::string> arguments[2];
-  std::vector<std::string> returned[2];
-  std::vector<std::string> results[2];
-
+  Group carries;
+  Group rows;
   Translation body = c.body(*graph);
   int64_t length = 0;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    Term x = operands[i];
-    const size_t group = i < carries ? 0 : 1;
-    if (group == 1) {
-      const int axis = x.axis(input_axes[i - carries]);
-      x = move_axis(along(x, axis), axis, 0);
-      if (input_directions[i - carries] != 0) x = flip(x, 0);
-      length = x.shape[0];
-    }
-    given[group].push_back(code(x));
-    arguments[group].push_back(script.claim("", group == 0 ? "state" : "row"));
-    Term argument = computed(x, x.shape, arguments[group].back());
-    if (group == 1) {
-      argument.shape[0] = 1;
-      argument = squeeze(argument, 0);
-      argument.held = argument.local();
-    }
-    body.define(graph->inputs[i].name, argument);
+  for (size_t i = 0; i < states; ++i) body.define(graph->inputs[i].name, carries.take(operands[i], "state"));
+  for (size_t i = 0; i < sequences; ++i) {
+    const int axis = operands[states + i].axis(input_axes[i]);
+    const Term x = move_axis(along(operands[states + i], axis), axis, 0);
+    length = x.shape[0];
+    body.define(graph->inputs[states + i].name, one_step(rows.take(input_directions[i] != 0 ? flip(x, 0) : x, "row")));
   }
 
   const std::string function = script.claim("", "step");
-  const std::string carry = carries == 1 ? arguments[0][0] : script.claim("", "states");
-  const std::string row = sequences == 1 ? arguments[1][0] : script.claim("", "rows");
+  const std::string carry = packed(script, carries.arguments, "states");
+  const std::string row = packed(script, rows.arguments, "rows");
   script.write(fmt::format("fn {}({}, {}) {{", function, carry, row));
   ++script.depth;
-  if (carries > 1) script.write(fmt::format("let {} = {}", grouped(arguments[0]), carry));
-  if (sequences > 1) script.write(fmt::format("let {} = {}", grouped(arguments[1]), row));
+  unpack(script, carries.arguments, carry);
+  unpack(script, rows.arguments, row);
   Terms outputs = body.run();
-  for (size_t i = 0; i < outputs.size(); ++i) {
+  for (size_t i = 0; i < states; ++i) {
     Term& y = outputs[i];
-    const size_t group = i < carries ? 0 : 1;
-    if (group == 0) {
-      const Term& first = operands[i];
-      if (y.shape != first.shape) fail("a state changes its shape");
-      if (script.batch > 1 && (y.batch != first.batch || y.inner != first.inner)) refuse_mixing();
-      y.batch = first.batch;
-    }
-    returned[group].push_back(code(y));
-    results[group].push_back(script.claim("", "h"));
-    if (group == 1) {
-      y = unsqueeze(y, 0);
-      y.shape[0] = length;
-    }
-    y = computed(y, y.shape, results[group].back());
-  }
-  script.write(fmt::format("return ({}, {})", grouped(returned[0]), grouped(returned[1])));
-  --script.depth;
-  script.write("}");
-
-  std::vector<std::string> wholes;
-  for (const auto& names : results)
-    wholes.push_back(names.empty() ? "_" : names.size() == 1 ? names[0] : script.claim("", "parts"));
-  script.write(
-      fmt::format("let ({}) = scan({}, {}, {})", joined(wholes), function, grouped(given[0]), grouped(given[1])));
-  for (size_t group = 0; group < 2; ++group) {
-    if (results[group].size() > 1) script.write(fmt::format("let {} = {}", grouped(results[group]), wholes[group]));
+    const Term& first = operands[i];
+    if (y.shape != first.shape) fail("a state changes its shape");
+    if (script.batch > 1 && (y.batch != first.batch || y.inner != first.inner)) refuse_mixing();
+    y.batch = first.batch;
+    y = computed(y, y.shape, carries.give(y));
   }
   for (size_t i = 0; i < output_axes.size(); ++i) {
-    Term& y = outputs[carries + i];
-    y = move_axis(output_directions[i] != 0 ? flip(y, 0) : y, 0, y.axis(output_axes[i]));
+    Term& y = outputs[states + i];
+    Term all = unsqueeze(y, 0);
+    all.shape[0] = length;
+    all = computed(all, all.shape, rows.give(y));
+    y = move_axis(output_directions[i] != 0 ? flip(all, 0) : all, 0, all.axis(output_axes[i]));
   }
+  script.write(fmt::format("return ({}, {})", grouped(carries.returned), grouped(rows.returned)));
+  --script.depth;
+  script.write("}");
+  write_scan(script, function, carries, rows);
   return outputs;
 }
 
 }  // namespace
 
-Rules control_rules() { return {{"If", branch}, {"Loop", unrolled}, {"Scan", loop}}; }
+Rules control_rules() { return {{"If", branch}, {"Loop", unrolled}, {"Scan", scan}}; }
 
 }  // namespace nnc::onnx

@@ -20,6 +20,8 @@ struct Window {
 };
 
 constexpr size_t most_axes = 3;
+
+/// Products of two settings, and their sums, stay far from overflow.
 constexpr int64_t largest_setting = 1 << 24;
 
 Shape per_axis(Call& c, const std::string& name, size_t count, int64_t least) {
@@ -197,9 +199,13 @@ Terms transposed_convolution(Call& c) {
   for (size_t i = 0; i < w.axes(); ++i) {
     const int axis = static_cast<int>(i) + 2;
     const int64_t full = w.stride[i] * (x.shape[axis] - 1) + extra[i] + w.reach(i);
-    const int64_t total = full - (sized ? wanted[i] : x.shape[axis] * w.stride[i]);
-    if (sized || mode.starts_with("SAME")) share_padding(w, i, std::max<int64_t>(total, 0), mode == "SAME_UPPER");
-    if (total < 0 && (sized || mode.starts_with("SAME"))) w.after[i] = total;
+    if (sized || mode.starts_with("SAME")) {
+      const int64_t total = full - (sized ? wanted[i] : x.shape[axis] * w.stride[i]);
+      // The specification and its runtimes disagree on where the output lies, and on its size.
+      if (total < 0 && !sized) fail("`auto_pad` with a stride beyond the kernel is not supported");
+      share_padding(w, i, std::max<int64_t>(total, 0), mode == "SAME_UPPER");
+      if (total < 0) w.after[i] = total;
+    }
     if (extra[i] - std::min<int64_t>(w.after[i], 0) >= w.stride[i])
       fail("its output is padded by a whole stride or more");
     x = spread(x, axis, w.stride[i]);

@@ -11,18 +11,19 @@ using D = double;
 D truth(bool holds) { return holds ? 1 : 0; }
 D larger(D a, D b, D) { return std::isnan(a) || a > b ? a : b; }
 D smaller(D a, D b, D) { return std::isnan(a) || a < b ? a : b; }
+D fraction(D x, D, D) { return x - std::floor(x); }
+D truncated_remainder(D a, D b, D) { return std::fmod(a, b); }
 
 const std::map<std::string, Formula>& unary_formulas() {
   static const std::map<std::string, Formula> formulas{
       {"Abs", {"abs({})", [](D x, D, D) { return std::abs(x); }}},
-      {"Ceil", {"ceil({})", [](D x, D, D) { return std::ceil(x); }}},
+      {"Ceil", {"ceil({})", [](D x, D, D) { return std::ceil(x); }, {}, fraction}},
       {"Cos", {"cos({})"}},
       {"Cosh", {"cosh({})"}},
       {"Erf", {"erf({})"}},
       {"Exp", {"exp({})"}},
-      {"Floor", {"floor({})", [](D x, D, D) { return std::floor(x); }}},
+      {"Floor", {"floor({})", [](D x, D, D) { return std::floor(x); }, {}, fraction}},
       {"HardSwish", {"hard_swish({})"}},
-      {"IsNaN", {"is_nan({})", nullptr, DType::Bool}},
       {"Log", {"log({})"}},
       {"Mish", {"mish({})"}},
       {"Neg", {"-{}", [](D x, D, D) { return -x; }}},
@@ -46,11 +47,10 @@ const std::map<std::string, Formula>& binary_formulas() {
       {"And", {"and", [](D a, D b, D) { return truth(a != 0 && b != 0); }}},
       {"Or", {"or", [](D a, D b, D) { return truth(a != 0 || b != 0); }}},
       {"Xor", {"!=", [](D a, D b, D) { return truth(a != b); }}},
-      {"Equal", {"==", [](D a, D b, D) { return truth(a == b); }, DType::Bool}},
-      {"Less", {"<", [](D a, D b, D) { return truth(a < b); }, DType::Bool}},
-      {"LessOrEqual", {"<=", [](D a, D b, D) { return truth(a <= b); }, DType::Bool}},
-      {"Greater", {">", [](D a, D b, D) { return truth(a > b); }, DType::Bool}},
-      {"GreaterOrEqual", {">=", [](D a, D b, D) { return truth(a >= b); }, DType::Bool}},
+      {"Less", {"<", [](D a, D b, D) { return truth(a < b); }, DType::Bool, margin}},
+      {"LessOrEqual", {"<=", [](D a, D b, D) { return truth(a <= b); }, DType::Bool, margin}},
+      {"Greater", {">", [](D a, D b, D) { return truth(a > b); }, DType::Bool, margin}},
+      {"GreaterOrEqual", {">=", [](D a, D b, D) { return truth(a >= b); }, DType::Bool, margin}},
   };
   return formulas;
 }
@@ -73,8 +73,8 @@ Terms arithmetic(Call& c) {
   return {Operator(operands[0], operands[1])};
 }
 
-Term maximum(const Term& a, const Term& b) { return pointwise({"maximum({}, {})", larger}, {a, b}); }
-Term minimum(const Term& a, const Term& b) { return pointwise({"minimum({}, {})", smaller}, {a, b}); }
+Term maximum(const Term& a, const Term& b) { return pointwise({"maximum({}, {})", larger, {}, margin}, {a, b}); }
+Term minimum(const Term& a, const Term& b) { return pointwise({"minimum({}, {})", smaller, {}, margin}, {a, b}); }
 
 template <Term (*Operator)(const Term&, const Term&)>
 Terms variadic(Call& c) {
@@ -93,9 +93,9 @@ Terms power(Call& c) {
 }
 
 Terms modulo(Call& c) {
-  if (c.input(0).dtype == DType::Float) fail("only integers are supported");
-  if (c.flag("fmod")) return {pointwise({"remainder({}, {})", [](D a, D b, D) { return std::fmod(a, b); }}, pair(c))};
-  return {pointwise({"%", [](D a, D b, D) { return a - std::floor(a / b) * b; }}, pair(c))};
+  if (c.flag("fmod")) return {pointwise({"remainder({}, {})", truncated_remainder, {}, truncated_remainder}, pair(c))};
+  if (c.input(0).dtype == DType::Float) fail("floats need `fmod = 1`");
+  return {pointwise({"%", [](D a, D b, D) { return a - std::floor(a / b) * b; }, {}, truncated_remainder}, pair(c))};
 }
 
 Terms activation(Call& c, const std::string& function, const std::string& options) {
@@ -136,28 +136,32 @@ Terms clip(Call& c) {
   };
   const std::optional<Term> low = bound("min", 1);
   const std::optional<Term> high = bound("max", 2);
-  if (low && high)
-    return {pointwise({"clamp({}, {}, {})", [](D v, D a, D b) { return smaller(larger(v, a, 0), b, 0); }},
-                      {x, *low, *high})};
-  if (low) return {pointwise({"clamp({}, {})", larger}, {x, *low})};
-  return {high ? pointwise({"clamp({}, max = {})", smaller}, {x, *high}) : x};
+  if (low && high && x.known()) return {minimum(maximum(x, *low), *high)};
+  if (low && high) return {pointwise({"clamp({}, {}, {})"}, {x, *low, *high})};
+  if (low) return {pointwise({"clamp({}, {})", larger, {}, margin}, {x, *low})};
+  return {high ? pointwise({"clamp({}, max = {})", smaller, {}, margin}, {x, *high}) : x};
 }
 
 Terms is_infinite(Call& c) {
   const bool positive = c.flag("detect_positive", true);
   const bool negative = c.flag("detect_negative", true);
   const Term x = positive && negative ? pointwise({"abs({})"}, {c.floats(0)}) : c.floats(0);
-  return {pointwise(binary_formulas().at("Equal"), {x, scalar(c.script, positive   ? INFINITY
-                                                                        : negative ? -INFINITY
-                                                                                   : NAN)})};
+  const D sought = positive ? INFINITY : negative ? -INFINITY : NAN;
+  return {equal(x, scalar(c.script, sought))};
+}
+
+/// These attributes are only for floats of 8 bits.
+Terms converted(Call& c, DType dtype) {
+  c.ignore("saturate");
+  c.ignore("round_mode");
+  return {cast(c.any(0), dtype)};
 }
 
 Terms convert(Call& c) {
-  c.ignore("saturate");
   const auto element = static_cast<proto::Element>(c.required<int64_t>("to"));
   const DType dtype = dtype_of(element);
   if (narrow(element)) fail("arithmetic in {} is not supported", to_string(element));
-  return {cast(c.any(0), dtype)};
+  return converted(c, dtype);
 }
 
 Terms dropout(Call& c) {
@@ -176,6 +180,7 @@ Rules elementwise_rules() {
       {"Sub", arithmetic<operator- >},
       {"Mul", arithmetic<operator*>},
       {"Div", arithmetic<operator/ >},
+      {"Equal", arithmetic<equal>},
       {"Sum", variadic<operator+ >},
       {"Max", variadic<maximum>},
       {"Min", variadic<minimum>},
@@ -189,7 +194,8 @@ Rules elementwise_rules() {
       {"IsInf", is_infinite},
       {"Cast", convert},
       {"Dropout", dropout},
-      {"CastLike", [](Call& c) { return Terms{cast(c.any(0), c.input(1).dtype)}; }},
+      {"CastLike", [](Call& c) { return converted(c, c.input(1).dtype); }},
+      {"IsNaN", [](Call& c) { return Terms{is_nan(c.input(0))}; }},
       {"Reciprocal", [](Call& c) { return Terms{scalar(c.script, 1) / c.floats(0)}; }},
       {"LeakyRelu", [](Call& c) { return activation(c, "leaky_relu", setting(c, "alpha", 0.01)); }},
       {"Elu", [](Call& c) { return activation(c, "elu", setting(c, "alpha", 1)); }},

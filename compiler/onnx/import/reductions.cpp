@@ -78,8 +78,6 @@ Terms cumulative_sum(Call& c) {
   return {move_axis(computed(x, x.shape, text), 0, axis)};
 }
 
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-
 Terms einstein_sum(Call& c) {
   const Terms operands = c.inputs();
   std::string equation = c.required<std::string>("equation");

@@ -60,12 +60,15 @@ Terms resize(Call& c) {
                                          ? *c.known(input).values
                                          : c.attribute<std::vector<double>>("scales").value_or(std::vector<double>{});
   const Shape sizes = c.integers("sizes", 3).value_or(Shape{});
-  if (std::max(scales.size(), sizes.size()) != x.rank() || scales.empty() == sizes.empty())
+  const std::vector<int> all = x.axes_from(0);
+  const Shape axes = c.attribute<Shape>("axes").value_or(Shape(all.begin(), all.end()));
+  if (std::max(scales.size(), sizes.size()) != x.axes(axes).size() || scales.empty() == sizes.empty())
     fail("it needs a scale or a size for each axis");
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const int axis = x.axis(axes[k]);
     const auto from = static_cast<float>(x.shape[axis]);
-    const float scale = scales.empty() ? static_cast<float>(sizes[axis]) / from : static_cast<float>(scales[axis]);
-    const float to = scales.empty() ? static_cast<float>(sizes[axis]) : std::floor(from * scale);
+    const float scale = scales.empty() ? static_cast<float>(sizes[k]) / from : static_cast<float>(scales[k]);
+    const float to = scales.empty() ? static_cast<float>(sizes[k]) : std::floor(from * scale);
     if (scale == 1) continue;
     if (!(to >= 1 && to <= longest_axis)) fail("it cannot resize an axis of {} to {}", from, to);
     // ONNX and its runtimes disagree on whether the fraction counts.

@@ -49,7 +49,7 @@ module ResetFirstGRU(input_size, n) {
     {"hard_swish", "fn hard_swish(x) = x * clamp(x / 6 + 0.5, 0, 1)"},
     {"softsign", "fn softsign(x) = x / (1 + abs(x))"},
     {"mish", "fn mish(x) = x * tanh(softplus(x))"},
-    {"celu", "fn celu(x, alpha) = alpha * elu(x / alpha)"},
+    {"celu", "fn celu(x, alpha) = where(x > 0, x, alpha * expm1(x / alpha))"},
     {"threshold", "fn threshold(x, least) = where(x > least, x, 0)"},
     {"tan", "fn tan(x) = sin(x) / cos(x)"},
     {"sinh", "fn sinh(x) = (expm1(x) - expm1(-x)) / 2"},
@@ -66,7 +66,6 @@ module ResetFirstGRU(input_size, n) {
     {"remainder", "# Has the sign of `a`.\nfn remainder(a, b) = sign(a) * (abs(a) % abs(b))"},
 });
 
-bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_word(char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; }
 
 bool mentions(const std::string& text, const std::string& name) {
@@ -197,6 +196,8 @@ std::string Script::text() const {
   }
   return needed + lines;
 }
+
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 
 std::string identifier(std::string_view name) {
   constexpr size_t longest = 60;

@@ -6,19 +6,18 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "compiler/onnx/proto.h"
 
 namespace nnc::onnx {
 
-struct Weight {
-  Shape shape;
-  Numbers values;
-};
+/// The smallest of the numbers that stand in for dynamic sizes.
+constexpr int64_t least_stand_in = 211;
 
-/// A layer's weights, by the names that its module gives them.
-using Weights = std::map<std::string, Weight>;
+/// Exporters write "to the end" as a huge number.
+constexpr int64_t endless = 1'000'000'000;
 
 class Script {
  public:
@@ -31,6 +30,13 @@ class Script {
   std::map<int64_t, std::string> open_sizes;
 
   Weights weights;
+
+  /// Constants that were rearranged, by their source, shape, strides and offset, so that each is made once.
+  std::map<std::tuple<Numbers, Shape, Shape, int64_t>, Numbers> views;
+
+  /// What arithmetic on shapes rounded or compared away. If it depends on a stand-in, another size would give other
+  /// results, even though two stand-ins give the same.
+  std::vector<double> discarded;
 
   /// How many more elements of constants may be worked out, so that a small file cannot ask for all memory.
   int64_t allowance = int64_t{1} << 27U;
@@ -50,7 +56,8 @@ class Script {
   /// Writes a `let`, and gives its name.
   std::string let(const std::string& text, std::string_view wanted = {});
 
-  /// Declares a layer, and gives its name. Nodes with the same `identity` and weights share one.
+  /// Declares a layer, and gives its name. `parts` has the names that its module gives them.
+  /// Nodes with the same `identity` and weights share one.
   std::string layer(const std::string& identity, std::string_view wanted, const std::string& fallback,
                     const std::string& constructor, const Weights& parts);
 
@@ -80,6 +87,8 @@ class Script {
 
 /// Whether the language, the prelude or one of the definitions above the lines has this name.
 bool is_reserved(const std::string& name);
+
+bool is_letter(char c);
 
 /// `name` with only what the language allows. It may be empty.
 std::string identifier(std::string_view name);

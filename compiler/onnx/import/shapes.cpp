@@ -139,6 +139,7 @@ Terms split(Call& c) {
   const auto count = std::ssize(c.node.outputs);
   c.only("num_outputs", count);
   const Shape sizes = c.integers("split", 1).value_or(Shape(count, (x.shape[axis] + count - 1) / count));
+  if (std::ssize(sizes) != count) fail("it has {} sizes for {} outputs", sizes.size(), count);
   Terms parts;
   int64_t start = 0;
   for (const int64_t size : sizes) {
@@ -247,8 +248,9 @@ Terms one_hot(Call& c) {
   values.learned = false;
   const Term places = count_to(c.script, static_cast<int64_t>(std::min(depth.values->front(), 0x1p40)));
   const Term column = unsqueeze(indices, indices.rank());
-  const Formula equal{"==", [](double a, double b, double) { return a == b ? 1.0 : 0; }, DType::Bool};
-  const Term hit = pointwise({"or"}, {pointwise(equal, {column, places}), pointwise(equal, {column + depth, places})});
+  Term hit = equal(column, places);
+  // Negative indices count from the end only since opset 11.
+  if (c.opset >= 11) hit = pointwise({"or"}, {hit, equal(column + depth, places)});
   const auto value = [&](double index) { return gather(values, scalar(c.script, index, DType::Int), 0); };
   return {move_axis(where(hit, value(1), value(0)), indices.rank(), hit.axis(c.integer("axis", -1)))};
 }

@@ -139,6 +139,17 @@ Term constant(Script& script, DType dtype, Shape shape, std::vector<double> valu
 
 Term scalar(Script& script, double value, DType dtype) { return constant(script, dtype, {}, {value}); }
 
+bool is_finite(const Term& x) {
+  return std::ranges::all_of(*x.values, [](double value) { return std::isfinite(value); });
+}
+
+Term inheriting(Term result, const Terms& operands) {
+  const auto weight = std::ranges::find_if(operands, &Term::learned);
+  result.learned = weight != operands.end() && result.dtype == DType::Float && is_finite(result);
+  if (result.learned) result.source = weight->source;
+  return result;
+}
+
 Term computed(const Term& like, Shape shape, std::string text, std::optional<DType> dtype) {
   if (product(shape) == 0) fail("empty tensors are not supported");
   Term result{like.script, dtype.value_or(like.dtype), std::move(shape), like.batch, like.inner, std::move(text)};

@@ -64,6 +64,12 @@ int64_t product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
 Term constant(Script& script, DType dtype, Shape shape, std::vector<double> values);
 Term scalar(Script& script, double value, DType dtype = DType::Float);
 
+/// Whether all of a constant's elements are finite, as those of a weight must be.
+bool is_finite(const Term& x);
+
+/// A constant that was worked out from `operands`. It is learned if one of them is, and it can be.
+Term inheriting(Term result, const Terms& operands);
+
 /// A new value, whose batch lies where that of `like` does.
 Term computed(const Term& like, Shape shape, std::string text, std::optional<DType> dtype = {});
 
@@ -112,8 +118,12 @@ Term pad(Term x, const Shape& before, const Shape& after, double value = 0);
 struct Formula {
   std::string pattern;  // a binary operator, or text with a `{}` for each operand
   double (*fold)(double, double, double) = nullptr;
-  std::optional<DType> dtype;  // else that of the last operand
+  std::optional<DType> dtype;                            // else that of the last operand
+  double (*discards)(double, double, double) = nullptr;  // what `fold` loses, for `Script::discarded`
 };
+
+/// What a comparison discards: how far apart the two are, unless one is a size and the other bounds every size.
+double margin(double a, double b, double = 0);
 
 Shape joint_shape(const Shape& a, const Shape& b);
 Term pointwise(const Formula& formula, const Terms& operands);
@@ -121,6 +131,8 @@ Term operator+(const Term& a, const Term& b);
 Term operator-(const Term& a, const Term& b);
 Term operator*(const Term& a, const Term& b);
 Term operator/(const Term& a, const Term& b);
+Term equal(const Term& a, const Term& b);
+Term is_nan(const Term& x);
 Term where(const Term& test, const Term& a, const Term& b);
 Term divided_unless_zero(const Term& x, const Term& divisor);
 Term cast(const Term& x, DType dtype);

@@ -9,6 +9,7 @@ namespace {
 
 using proto::Element;
 
+/// An expression that is longer than this gets a line of its own.
 constexpr size_t longest_inline = 48;
 
 /// What each graph takes from the allowance, which therefore also bounds loops within loops.
@@ -113,8 +114,7 @@ std::optional<Term> Translation::find(const std::string& name) const {
   Term term = to_term(script_, *found->second);
   term.source = name;
   // Exporters also keep scalar factors and masks among the initializers.
-  term.learned = term.dtype == DType::Float && term.values->size() > 1 &&
-                 std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); });
+  term.learned = term.dtype == DType::Float && term.values->size() > 1 && is_finite(term);
   return term;
 }
 
@@ -294,9 +294,7 @@ std::string Call::layer(const std::string& kind, const std::string& constructor,
   std::string identity = node.op + suffix;
   Weights weights;
   for (const auto& [part, term] : parts) {
-    if (!std::ranges::all_of(*term.values, [](double value) { return std::isfinite(value); })) {
-      fail("its {} holds NaN or infinity", part);
-    }
+    if (!is_finite(term)) fail("its {} holds NaN or infinity", part);
     weights[part] = {term.shape, term.values};
     identity += fmt::format("{}:{}{};", part, term.source.size(), term.source);
     if (!owner_of(term.source).empty()) wanted = owner_of(term.source);

@@ -8,23 +8,22 @@
 namespace nnc::onnx {
 namespace {
 
-/// Exporters write "to the end" as a huge number.
-constexpr int64_t endless = 1'000'000'000;
-
 Shape strides_of(const Shape& shape) {
   Shape strides;
   for (size_t axis = 0; axis < shape.size(); ++axis) strides.push_back(product(shape, axis + 1));
   return strides;
 }
 
-Term with_values(Term x, Shape shape, std::vector<double> values) {
+Term with_values(Term x, Shape shape, Numbers values) {
   x.shape = std::move(shape);
-  x.values = share(std::move(values));
+  x.values = std::move(values);
   return x;
 }
 
 /// The elements of a constant at `offset + index . strides`.
 Term strided(const Term& x, const Shape& shape, const Shape& strides, int64_t offset = 0) {
+  Numbers& made = x.script->views[{x.values, shape, strides, offset}];
+  if (made) return with_values(x, shape, made);
   std::vector<double> values(x.script->reserve(product(shape)));
   Shape index(shape.size());
   for (double& value : values) {
@@ -36,7 +35,8 @@ Term strided(const Term& x, const Shape& shape, const Shape& strides, int64_t of
       index[axis] = 0;
     }
   }
-  return with_values(x, shape, std::move(values));
+  made = share(std::move(values));
+  return with_values(x, shape, made);
 }
 
 /// Elements of `x` in another arrangement.
@@ -64,7 +64,7 @@ Term gather_constant(const Term& x, const Term& indices, int axis, const Shape& 
       values.insert(values.end(), first, first + run);
     }
   }
-  return with_values(x, shape, std::move(values));
+  return with_values(x, shape, share(std::move(values)));
 }
 
 Term concat_constants(const Terms& parts, int axis, const Shape& shape) {
@@ -76,7 +76,7 @@ Term concat_constants(const Terms& parts, int axis, const Shape& shape) {
       values.insert(values.end(), part.values->begin() + block * run, part.values->begin() + (block + 1) * run);
     }
   }
-  return with_values(parts[0], shape, std::move(values));
+  return inheriting(with_values(parts[0], shape, share(std::move(values))), parts);
 }
 
 }  // namespace

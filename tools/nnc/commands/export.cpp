@@ -16,15 +16,11 @@ Status run_export(const Arguments& arguments) {
   const Graph graph = onnx::exported_graph(model, chosen_outputs(arguments, model));
   train::require_variables(graph, opened.weights);
 
-  const auto counter = [](int32_t value) { return Tensor{{}, {static_cast<double>(value)}}; };
-  const auto& [seed, step, steps, epoch, stage] = opened.counters;
-  const onnx::Values counters{{"seed", counter(seed)},
-                              {"step", counter(step)},
-                              {"steps", counter(steps)},
-                              {"epoch", counter(epoch)},
-                              {"stage", counter(stage)}};
-  onnx::Values variables;
-  for (const auto& [name, array] : opened.weights) variables[name] = {array.shape, array.doubles()};
+  onnx::Weights counters;
+  for (const auto& [name, member] : counter_members)
+    counters[name] = {{}, onnx::share({static_cast<double>(opened.counters.*member)})};
+  onnx::Weights variables;
+  for (const auto& [name, array] : opened.weights) variables[name] = {array.shape, onnx::share(array.doubles())};
   data::write_file(arguments.output, onnx::proto::encode(onnx::export_graph(graph, variables, counters)));
 
   if (opened.problem.options.precision == Precision::F64) note(arguments, "the exported model computes in 32 bits");

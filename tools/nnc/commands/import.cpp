@@ -50,9 +50,10 @@ Status run_import(const Arguments& arguments) {
   onnx::Imported imported = read_model(arguments.model, options);
   data::Safetensors weights;
   int64_t count = 0;
-  for (auto& [name, tensor] : imported.weights) {
-    count += std::ssize(tensor.values);
-    weights.tensors[name] = {std::move(tensor), imported.has_doubles ? Storage::F64 : Storage::F32};
+  for (auto& [name, weight] : imported.weights) {
+    count += std::ssize(*weight.values);
+    weights.tensors[name] = {{weight.shape, *weight.values}, imported.has_doubles ? Storage::F64 : Storage::F32};
+    weight.values.reset();  // so that the weights are never all held twice
   }
   // The command line does not name the weights file, and one that is there may hold the result of long training.
   data::write_file(weights_path, data::encode_safetensors(weights), data::Previous::Keep);
