@@ -8,6 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 option(NNC_TESTS "Build the tests" ON)
 
+include(GNUInstallDirs)
 include(cmake/Folders.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)

@@ -1,7 +1,6 @@
-# `cmake --install`, and the Debian package that `cpack` makes of it.
+# `cmake --install`, and the Debian packages that `cpack` makes of it.
 
 include(CMakePackageConfigHelpers)
-include(GNUInstallDirs)
 
 add_custom_command(
   OUTPUT nnc.1
@@ -12,7 +11,11 @@ add_custom_target(man_page ALL DEPENDS nnc.1)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nnc)
 write_basic_package_version_file(nncConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 install(TARGETS nnc EXPORT nnc)
+if(TARGET nnc_mpi)
+  install(TARGETS nnc_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR}/nnc COMPONENT mpi)
+endif()
 install(EXPORT nnc NAMESPACE nnc:: FILE nncTargets.cmake DESTINATION ${package_folder})
 install(FILES cmake/nncConfig.cmake ${PROJECT_BINARY_DIR}/nncConfigVersion.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/nnc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
@@ -30,5 +33,11 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "dataset-fashion-mnist, gcc, graphviz")
+set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "dataset-fashion-mnist, gcc, graphviz, nnc-mpi")
+
+# A package of its own, so that nnc does not depend on Open MPI.
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_MAIN_PACKAGE_NAME nnc)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "This module lets nnc train across the processes and machines of an Open MPI job.")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "nnc (= ${PROJECT_VERSION}), openmpi-bin")
 include(CPack)

@@ -55,21 +55,37 @@ size_t affordable(int64_t bytes) {
   return bytes;
 }
 
+Options for_one_of(const runtime::Ranks& ranks, Options options) {
+  options.batch = ceil_div(options.batch, ranks.count);
+  options.has_other_ranks = ranks.count > 1;
+  return options;
+}
+
+/// A store takes the line from every other core, so what is unchanged is left alone.
+void set(int32_t* place, size_t value) {
+  if (*place != static_cast<int32_t>(value)) *place = static_cast<int32_t>(value);
+}
+
 }  // namespace
 
 struct Executable::State {
   codegen::LoadedObject object;
   const runtime::Descriptor& program = object.descriptor();
   runtime::Arena arena{affordable(program.arena_bytes)};
-  runtime::Team team{
-      {program.phases, program.phases + program.phase_count}, static_cast<int>(program.pieces), arena.data()};
+  runtime::Ranks& ranks;
+  runtime::Team team{{program.phases, program.phases + program.phase_count},
+                     static_cast<int>(program.pieces),
+                     arena.data(),
+                     exchanger(ranks, {program.exchanges, program.exchanges + program.exchange_count}, arena.data())};
 
   std::map<std::string, TensorId> ids = names();
   int32_t* rows = find<int32_t>(caller::rows);
   int32_t* count = find<int32_t>(caller::count);
+  int32_t* whole_count = find<int32_t>(caller::whole_count);
+  int32_t* first_place = find<int32_t>(caller::first_place);
   std::vector<std::pair<int32_t Counters::*, int32_t*>> counters;
 
-  explicit State(const std::string& code) : object(code) {
+  State(const std::string& code, runtime::Ranks& ranks) : object(code), ranks(ranks) {
     for (const auto& [name, member] : counter_members)
       if (auto* counter = find<int32_t>(caller::counter(name))) counters.emplace_back(member, counter);
   }
@@ -87,6 +103,15 @@ struct Executable::State {
   [[nodiscard]] T* find(const std::string& name) const {
     const auto found = ids.find(name);
     return found == ids.end() ? nullptr : reinterpret_cast<T*>(arena.data() + (*this)[found->second].offset);
+  }
+
+  /// A rank whose share is empty still needs a real row for its padding.
+  std::span<const int32_t> take_share(std::span<const int32_t> batch) const {
+    const size_t first = batch.size() * ranks.own / ranks.count;
+    set(whole_count, batch.size());
+    set(first_place, first);
+    *rows = batch[first];
+    return batch.subspan(first, batch.size() * (ranks.own + 1) / ranks.count - first);
   }
 
   template <class T>
@@ -108,8 +133,8 @@ struct Executable::State {
   }
 };
 
-Executable::Executable(const Graph& graph, const Options& options)
-    : state_(std::make_unique<State>(compile(graph, options))) {}
+Executable::Executable(const Graph& graph, const Options& options, runtime::Ranks& ranks)
+    : state_(std::make_unique<State>(compile(graph, for_one_of(ranks, options)), ranks)) {}
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;
@@ -119,12 +144,9 @@ void Executable::bind(const std::string& field, const void* rows) {
 }
 
 void Executable::run(std::span<const int32_t> rows, const Counters& counters) {
-  // A store takes the line from every other core, so what is unchanged is left alone.
-  const auto set = [](int32_t* place, int32_t value) {
-    if (*place != value) *place = value;
-  };
+  if (state_->whole_count) rows = state_->take_share(rows);
   std::ranges::copy(rows, state_->rows);
-  set(state_->count, static_cast<int32_t>(rows.size()));
+  set(state_->count, rows.size());
   for (const auto& [member, place] : state_->counters) set(place, counters.*member);
   state_->team.run();
 }

@@ -9,6 +9,7 @@
 
 #include "ir/graph/graph.h"
 #include "ir/options.h"
+#include "runtime/ranks.h"
 
 namespace nnc {
 
@@ -34,7 +35,8 @@ enum class TensorId : uint32_t {};
 class Executable {
  public:
   /// Compiles, or loads from the cache. Variables start as zeros. Throws `Error` if memory would not suffice.
-  Executable(const Graph& graph, const Options& options);
+  /// Each of the `ranks` takes its share of every batch, and all get the shared results of the whole.
+  Executable(const Graph& graph, const Options& options, runtime::Ranks& ranks = runtime::alone);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();

@@ -15,9 +15,10 @@ namespace {
 std::string cache_key(const Graph& graph, const Options& options, const codegen::Cpu& cpu) {
   const std::filesystem::path self = "/proc/self/exe";
   std::error_code ignored;
-  std::string key = fmt::format("{} {} {} {} {} {} {} {}\n", file_size(self, ignored),
-                                last_write_time(self, ignored).time_since_epoch().count(), cpu.triple, cpu.name,
-                                describe(cpu), options.batch, options.threads, static_cast<int>(options.precision));
+  std::string key =
+      fmt::format("{} {} {} {} {} {} {} {} {}\n", file_size(self, ignored),
+                  last_write_time(self, ignored).time_since_epoch().count(), cpu.triple, cpu.name, describe(cpu),
+                  options.batch, options.threads, static_cast<int>(options.precision), options.has_other_ranks);
   for (const auto& [field, layout] : options.data)
     key += fmt::format("{} {} {}\n", field, static_cast<int>(layout.storage), layout.stride);
   return key + to_text(graph);
@@ -72,6 +73,8 @@ std::string dump(const Graph& graph, const Options& options, Level level, Format
   return codegen::emit_program(loops, cpu,
                                level == Level::Llvm ? codegen::Emission::LlvmIr : codegen::Emission::Assembly);
 }
+
+std::string instruction_set(const Options& options) { return describe(runnable_cpu(options)); }
 
 int64_t memory_needed(const Graph& graph, const Options& options) {
   return schedule::make_plan(graph, options, codegen::find_cpu(options.triple, options.cpu).target).arena_bytes;

@@ -29,6 +29,9 @@ enum class Format : uint8_t { Text, Dot };
 /// Only `Fused` can be drawn.
 std::string dump(const Graph& graph, const Options& options, Level level, Format format);
 
+/// Such as `x86-64 with AVX2`. Layouts and results depend on nothing else of the machine.
+std::string instruction_set(const Options& options);
+
 /// The size of the arena, in bytes.
 int64_t memory_needed(const Graph& graph, const Options& options);
 

@@ -22,6 +22,9 @@ struct Options {
   std::string triple;  // empty for this machine
   std::string cpu;     // empty for this machine's
 
+  /// Whether a run's examples are only this rank's share of a batch, whose sums the ranks must exchange.
+  bool has_other_ranks = false;
+
   /// By field. One that is absent has dense rows of floats at the precision, 32-bit ints, or a byte for a bool.
   std::map<std::string, DataLayout> data;
 };

@@ -6,7 +6,7 @@
 
 namespace nnc::runtime {
 
-constexpr int64_t abi_version = 1;
+constexpr int64_t abi_version = 2;
 constexpr const char* descriptor_symbol = "nnc_program";
 
 /// The language's eight, and two for the batch.
@@ -27,14 +27,27 @@ struct TensorInfo {
 /// One piece of one phase. It never waits: the caller finishes all pieces of a phase before it starts the next.
 using Phase = void (*)(void* arena, int64_t piece);
 
+/// Floats in the arena that hold one rank's share of sums over the batch. The caller adds up the ranks' shares in
+/// place, at some time after it has run `ready` phases and before it runs more than `needed`.
+struct Exchange {
+  int64_t offset;
+  int64_t count;
+  Element element;
+  int32_t ready;
+  int32_t needed;
+  int32_t padding;
+};
+
 struct Descriptor {
   int64_t version;
   int64_t arena_bytes;
   int64_t pieces;
   int64_t phase_count;
   int64_t tensor_count;
+  int64_t exchange_count;
   const Phase* phases;
   const TensorInfo* tensors;
+  const Exchange* exchanges;
   const char* names;
 };
 

@@ -11,4 +11,7 @@ int available_cores();
 /// Bytes: the least of the machine's memory, its cgroups' limits and the process's own.
 size_t available_memory();
 
+/// From now on those two give this process's part of what several have between them, on this many cores.
+void share_machine(int processes, int cores);
+
 }  // namespace nnc::runtime

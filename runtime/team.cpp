@@ -64,7 +64,8 @@ void Team::Progress::await(uint32_t target) {
   sleepers.fetch_sub(1);
 }
 
-Team::Team(std::span<const Phase> phases, int pieces, void* arena) : phases_(phases), arena_(arena), progress_(pieces) {
+Team::Team(std::span<const Phase> phases, int pieces, void* arena, Interlude interlude)
+    : phases_(phases), arena_(arena), interlude_(std::move(interlude)), progress_(pieces) {
   for (int piece = 1; piece < pieces; ++piece) workers_.emplace_back([this, piece] { work(piece); });
 }
 
@@ -82,8 +83,10 @@ void Team::run() {
 }
 
 void Team::run_alone() {
-  for (Phase phase : phases_)
-    for (int64_t piece = 0; piece < std::ssize(progress_); ++piece) phase(arena_, piece);
+  for (size_t phase = 0; phase < phases_.size(); ++phase) {
+    for (int64_t piece = 0; piece < std::ssize(progress_); ++piece) phases_[phase](arena_, piece);
+    if (interlude_) interlude_(phase + 1);
+  }
 }
 
 void Team::run_together() {
@@ -101,6 +104,10 @@ void Team::run_phases(int piece) {
   for (size_t phase = 0; phase < phases_.size(); ++phase) {
     if (phase > 0) await_others(piece);
     phases_[phase](arena_, piece);
+    if (piece == 0 && interlude_) {
+      for (Progress& worker : std::span(progress_).subspan(1)) worker.await(progress_[0].count.load() + 1);
+      interlude_(phase + 1);
+    }
     progress_[piece].advance();
   }
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <thread>
 #include <vector>
@@ -14,7 +15,10 @@ namespace nnc::runtime {
 
 class Team {
  public:
-  Team(std::span<const Phase> phases, int pieces, void* arena);
+  /// Runs on the caller's thread while no piece does, and is told how many phases are done.
+  using Interlude = std::function<void(size_t)>;
+
+  Team(std::span<const Phase> phases, int pieces, void* arena, Interlude interlude = {});
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
   ~Team();
@@ -40,6 +44,7 @@ class Team {
 
   std::span<const Phase> phases_;
   void* arena_;
+  Interlude interlude_;
   std::vector<Progress> progress_;
   Progress started_;
   std::atomic<bool> stopping_ = false;

@@ -14,6 +14,11 @@ runtime::Element element_of(std::optional<Storage> storage) {
   return !storage ? Pointer : storage == Storage::F32 ? F32 : storage == Storage::F64 ? F64 : I32;
 }
 
+template <class Plain>
+llvm::StringRef bytes_of(const std::vector<Plain>& structs) {
+  return {reinterpret_cast<const char*>(structs.data()), structs.size() * sizeof(Plain)};
+}
+
 void add_descriptor(llvm::Module& module, const loop::Program& program, const std::vector<llvm::Function*>& phases) {
   std::string names;
   std::vector<runtime::TensorInfo> tensors;
@@ -25,6 +30,10 @@ void add_descriptor(llvm::Module& module, const loop::Program& program, const st
     tensors.push_back(tensor);
     names += exported.name + '\0';
   }
+  std::vector<runtime::Exchange> exchanges;
+  for (const auto& [offset, bytes, storage, ready, needed] : program.exchanges)
+    exchanges.push_back({offset, bytes / byte_size(storage), element_of(storage), static_cast<int32_t>(ready),
+                         static_cast<int32_t>(needed)});
 
   llvm::IRBuilder<> b(module.getContext());
   const auto global = [&](llvm::Constant* value, llvm::GlobalValue::LinkageTypes linkage, const char* name) {
@@ -32,14 +41,13 @@ void add_descriptor(llvm::Module& module, const loop::Program& program, const st
   };
   llvm::Constant* table = llvm::ConstantArray::get(llvm::ArrayType::get(b.getPtrTy(), phases.size()),
                                                    std::vector<llvm::Constant*>(phases.begin(), phases.end()));
-  global(llvm::ConstantStruct::getAnon(
-             {b.getInt64(runtime::abi_version), b.getInt64(program.arena_bytes), b.getInt64(program.pieces),
-              b.getInt64(phases.size()), b.getInt64(tensors.size()),
-              global(table, llvm::GlobalValue::PrivateLinkage, "phases"),
-              add_bytes(module, {reinterpret_cast<const char*>(tensors.data()), tensors.size() * sizeof tensors[0]},
-                        "tensors"),
-              add_bytes(module, names, "names")}),
-         llvm::GlobalValue::ExternalLinkage, runtime::descriptor_symbol);
+  global(
+      llvm::ConstantStruct::getAnon(
+          {b.getInt64(runtime::abi_version), b.getInt64(program.arena_bytes), b.getInt64(program.pieces),
+           b.getInt64(phases.size()), b.getInt64(tensors.size()), b.getInt64(exchanges.size()),
+           global(table, llvm::GlobalValue::PrivateLinkage, "phases"), add_bytes(module, bytes_of(tensors), "tensors"),
+           add_bytes(module, bytes_of(exchanges), "exchanges"), add_bytes(module, names, "names")}),
+      llvm::GlobalValue::ExternalLinkage, runtime::descriptor_symbol);
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ struct Buffer {
   enum class Kind : uint8_t {
     Temporary,
     Constant,
+    Summed,    // its writers leave this rank's share of a sum over the batch, and its readers see the whole
     Variable,  // lasts between runs
     Result,    // the caller reads it
     Control,   // the caller writes it before a run
@@ -69,11 +70,20 @@ struct Loop {
   Block body;
 };
 
+/// Buffers that travel between the ranks as one message. It can start after `ready` steps, and must be over before any
+/// beyond the first `needed`. Once the plan is partitioned, both count phases.
+struct Exchange {
+  std::vector<BufferId> buffers;
+  size_t ready = 0;
+  size_t needed = 0;
+};
+
 struct Plan {
   Target target;
   Precision precision = Precision::F32;
   std::vector<Buffer> buffers;
   Block steps;  // until they are partitioned into phases
+  std::vector<Exchange> exchanges;
 
   // Until the batch is cut into groups, these only stand for "several".
   int64_t groups = 2;

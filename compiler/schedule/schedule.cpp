@@ -33,6 +33,7 @@ Plan arrange(Plan plan, int64_t batch, int64_t members) {
   block_products(plan);
   choose_lanes(plan);
   tile(plan);
+  order_exchanges(plan);
   return plan;
 }
 

@@ -35,6 +35,9 @@ void choose_lanes(Plan& plan);
 /// Chooses each kernel's accumulators, unrolling and loop order.
 void tile(Plan& plan);
 
+/// Gathers the sums that ranks exchange into messages, and puts off the steps that no message waits for.
+void order_exchanges(Plan& plan);
+
 /// Cuts the steps into phases of at most `threads` pieces. It changes no bit of any result.
 void partition(Plan& plan, int threads);
 

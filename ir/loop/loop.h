@@ -163,6 +163,15 @@ struct Export {
   std::vector<int64_t> strides;
 };
 
+/// A stretch of the arena that is summed over the ranks, between when `ready` phases are done and when `needed` are.
+struct Exchange {
+  int64_t offset = 0;
+  int64_t bytes = 0;
+  Storage storage = Storage::F32;
+  size_t ready = 0;
+  size_t needed = 0;
+};
+
 struct Program {
   std::vector<NamedFunction> kernels;
   std::vector<Function> phases;  // each takes the arena and a piece
@@ -170,6 +179,7 @@ struct Program {
   int64_t arena_bytes = 0;
   std::string constants;  // bytes
   std::vector<Export> exports;
+  std::vector<Exchange> exchanges;
 
   [[nodiscard]] const Export* find(const std::string& name) const;
 };

@@ -1,6 +1,7 @@
 // What training shows as it goes: a line for each epoch and, on a terminal, a bar.
 #pragma once
 
+#include <array>
 #include <string>
 #include <utility>
 #include <vector>
@@ -54,9 +55,15 @@ bool run_stages(train::Trainer& trainer, Progress& progress, Between between) {
     for (train::Pace pace; !trainer.stage_is_over();) {
       const train::Stopwatch watch;
       trainer.advance(pace.steps());
-      pace.took(watch.seconds());
+      const double seconds = watch.seconds();
       progress.update();
-      if (!between()) return false;
+
+      // All ranks must take the same steps, so they keep their mean pace, and stop if any does.
+      std::array<double, 2> sums{seconds, between() ? 0.0 : 1.0};
+      trainer.ranks().start_sum(sums.data(), sums.size(), runtime::Element::F64);
+      trainer.ranks().finish_sum(sums.data());
+      pace.took(sums[0] / trainer.ranks().count);
+      if (sums[1] > 0) return false;
     }
     progress.end_stage();
   }

@@ -24,7 +24,7 @@ struct Task {
   [[nodiscard]] Program compile_step() const {
     data::Set set = examples();
     const Graph step = transforms::training_step(model, stage, drawn_without(model, set));
-    return {step, std::move(set), schedule.batch, problem.options};
+    return {step, std::move(set), schedule.batch, problem.options, *problem.ranks};
   }
 };
 
@@ -95,7 +95,8 @@ class QuasiNewton final : public Method {
       : task_(std::move(task)),
         names_(trained_names(task_.model, task_.stage)),
         counters_(task_.schedule.counters(task_.plan.seed, 1)),
-        differentiate_(task_.model, task_.stage, task_.examples(), task_.problem.options, task_.schedule.batch) {
+        differentiate_(task_.model, task_.stage, task_.examples(), task_.problem.options, task_.schedule.batch,
+                       *task_.problem.ranks) {
     if (!task_.stage.updates.empty()) module_step_ = task_.compile_step();
   }
 

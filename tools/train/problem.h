@@ -9,6 +9,7 @@
 
 #include "compiler/frontend/frontend.h"
 #include "compiler/transforms/programs.h"
+#include "runtime/ranks.h"
 #include "tools/data/dataset.h"
 
 namespace nnc::train {
@@ -20,6 +21,7 @@ struct Problem {
   Model model;
   std::shared_ptr<const data::Dataset> data;  // null if there is none
   Options options;                            // each program sets its own batch and layouts
+  runtime::Ranks* ranks = &runtime::alone;    // that share the batches of training and validation
 
   /// The same model with `training` false.
   [[nodiscard]] Model for_inference() const;

@@ -16,14 +16,14 @@ std::vector<std::string> input_names(const Graph& graph, op::Role role) {
   return names;
 }
 
-Executable compile(const Graph& graph, const data::Set& set, int64_t batch, Options options) {
+Executable compile(const Graph& graph, const data::Set& set, int64_t batch, Options options, runtime::Ranks& ranks) {
   for (const std::string& name : input_names(graph, op::Role::Data)) {
     const auto field = set.fields.find(name);
     if (field == set.fields.end()) fail("no data supplies `{}`: give it with --data", name);
     options.data[name] = field->second.layout;
   }
   options.batch = std::min(batch, std::ssize(set.rows));
-  Executable executable(graph, options);
+  Executable executable(graph, options, ranks);
   for (const auto& [name, field] : set.fields) executable.bind(name, field.base.get());
   return executable;
 }
@@ -36,8 +36,8 @@ Vector scalars(std::span<const Vector> values) {
 
 }  // namespace
 
-Program::Program(const Graph& graph, data::Set set, int64_t batch, Options options)
-    : executable(compile(graph, set, batch, std::move(options))),
+Program::Program(const Graph& graph, data::Set set, int64_t batch, Options options, runtime::Ranks& ranks)
+    : executable(compile(graph, set, batch, std::move(options), ranks)),
       set_(std::move(set)),
       batch_(batch),
       variables_(input_names(graph, op::Role::Variable)) {
@@ -104,10 +104,10 @@ std::vector<std::string> score_results(const Stage& stage) {
 }
 
 Scorer::Scorer(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
-               std::optional<int64_t> batch)
+               std::optional<int64_t> batch, runtime::Ranks& ranks)
     : results_(score_results(stage)),
       graph_(transforms::evaluation(model, stage, drawn_without(model, set))),
-      program_(graph_, set, batch.value_or(inference_batch(graph_)), options) {}
+      program_(graph_, set, batch.value_or(inference_batch(graph_)), options, ranks) {}
 
 Vector Scorer::operator()(const Weights& weights, const Counters& counters) {
   require_variables(graph_, weights);
@@ -118,11 +118,11 @@ Vector Scorer::operator()(const Weights& weights, const Counters& counters) {
 Vector Scorer::run(const Counters& counters) { return scalars(program_.means(results_, counters)); }
 
 Differentiator::Differentiator(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
-                               int64_t batch)
+                               int64_t batch, runtime::Ranks& ranks)
     : results_(score_results(stage)),
       scores_(results_.size()),
       graph_(transforms::gradients(model, stage, drawn_without(model, set))),
-      program_(graph_, set, batch, options) {
+      program_(graph_, set, batch, options, ranks) {
   for (const std::string& name : trained_names(model, stage)) results_.push_back(transforms::gradient_result(name));
 }
 

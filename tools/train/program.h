@@ -15,7 +15,7 @@ namespace nnc::train {
 class Program {
  public:
   /// The batch shrinks to the set. Throws `Error` if the graph reads a field that the set lacks.
-  Program(const Graph& graph, data::Set set, int64_t batch, Options options);
+  Program(const Graph& graph, data::Set set, int64_t batch, Options options, runtime::Ranks& ranks = runtime::alone);
 
   /// Writes those of the graph's variables that `weights` has.
   void load(const Weights& weights);
@@ -65,7 +65,7 @@ std::vector<std::string> score_results(const Stage& stage);
 class Scorer {
  public:
   Scorer(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
-         std::optional<int64_t> batch = {});
+         std::optional<int64_t> batch = {}, runtime::Ranks& ranks = runtime::alone);
 
   Vector operator()(const Weights& weights, const Counters& counters);
 
@@ -87,7 +87,8 @@ class Differentiator {
     std::vector<Vector> gradients;  // in the order of `Stage::trained`
   };
 
-  Differentiator(const Model& model, const Stage& stage, const data::Set& set, const Options& options, int64_t batch);
+  Differentiator(const Model& model, const Stage& stage, const data::Set& set, const Options& options, int64_t batch,
+                 runtime::Ranks& ranks = runtime::alone);
 
   Measure operator()(const Weights& weights, const Counters& counters);
 

@@ -1,13 +1,11 @@
 #include "tools/train/saved.h"
 
 #include <array>
-#include <cmath>
 #include <utility>
-
-#include <nlohmann/json.hpp>
 
 #include "ir/graph/text.h"
 #include "tools/data/array/safetensors.h"
+#include "tools/train/epoch_json.h"
 
 namespace nnc::train {
 namespace {
@@ -71,19 +69,6 @@ Metadata parse_metadata(const Json& json) {
     if (json.at("precision") == precision_names[i]) metadata.precision = static_cast<Precision>(i);
   }
   return metadata;
-}
-
-/// JSON has no number that is not finite, and writes null.
-Vector parse_numbers(const Json& json) {
-  Vector numbers;
-  for (const Json& number : json) numbers.push_back(number.is_null() ? NAN : number.get<double>());
-  return numbers;
-}
-
-Json describe(const Epoch& epoch) { return {epoch.stage, epoch.number, epoch.step, epoch.scores, epoch.valid}; }
-
-Epoch parse_epoch(const Json& json) {
-  return {json.at(0), json.at(1), json.at(2), parse_numbers(json.at(3)), parse_numbers(json.at(4))};
 }
 
 /// The checkpoint's tensors are named `part/name`.
@@ -168,8 +153,8 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
     json.at("model_fingerprint").get_to(setup.model_fingerprint);
     json.at("data_fingerprint").get_to(setup.data_fingerprint);
     state.position = {json.at("stages_done"),         json.at("step"),     json.at("ended_early"),
-                      parse_numbers(json.at("sums")), json.at("examples"), parse_epoch(json.at("best"))};
-    for (const Json& epoch : json.at("history")) state.history.epochs.push_back(parse_epoch(epoch));
+                      parse_numbers(json.at("sums")), json.at("examples"), json.at("best")};
+    json.at("history").get_to(state.history.epochs);
   });
   if (setup.model_fingerprint.empty()) fail("{} is not a checkpoint", path.string());
   for (auto& [name, array] : arrays) {
@@ -194,9 +179,8 @@ void write_checkpoint(const std::filesystem::path& path, const Problem& problem,
   json["model_fingerprint"] = setup.model_fingerprint;
   json["data_fingerprint"] = setup.data_fingerprint;
   json.update({{"stages_done", position.schedule}, {"step", position.step}, {"ended_early", position.ended_early}});
-  json.update({{"sums", position.sums}, {"examples", position.examples}, {"best", describe(position.best)}});
-  Json& history = json["history"] = Json::array();
-  for (const Epoch& epoch : state.history.epochs) history.push_back(describe(epoch));
+  json.update({{"sums", position.sums}, {"examples", position.examples}, {"best", position.best}});
+  json["history"] = state.history.epochs;
 
   Arrays arrays;
   for (const auto& [prefix, part] : parts_of(state)) {

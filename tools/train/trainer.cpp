@@ -54,7 +54,8 @@ void Trainer::prepare_stage() {
   state_.position.sums.resize(1 + stage().metrics.size());
   if (schedule().reads_data && problem_.data->valid) {
     const Model model = problem_.for_inference();
-    validate_.emplace(model, model.stages[schedule().stage], *problem_.data->valid, problem_.options);
+    validate_.emplace(model, model.stages[schedule().stage], *problem_.data->valid, problem_.options, std::nullopt,
+                      *problem_.ranks);
   }
 }
 

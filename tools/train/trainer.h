@@ -30,6 +30,7 @@ class Trainer {
   [[nodiscard]] const std::vector<Schedule>& schedules() const { return schedules_; }
   [[nodiscard]] const Schedule& schedule() const { return schedules_[position().schedule]; }
   [[nodiscard]] const Stage& stage() const { return problem_.model.stages[schedule().stage]; }
+  [[nodiscard]] runtime::Ranks& ranks() const { return *problem_.ranks; }
   [[nodiscard]] const History& history() const { return state_.history; }
 
   /// Whether the stage has a patience, and validation data that it may choose by.

@@ -1,6 +1,7 @@
 // Sharing the work among threads: a step goes by groups, by rows of one axis, to the first piece, or to every piece.
 // Consecutive steps that go by groups join one loop, so a group runs them all while it is in the cache.
 #include <algorithm>
+#include <set>
 
 #include "compiler/schedule/arrange/choose.h"
 #include "compiler/schedule/arrange/tile.h"
@@ -107,13 +108,18 @@ std::vector<Footprint> footprints_of(const Plan& plan) {
   return footprints;
 }
 
-/// Each step goes in the earliest phase that it can.
+/// Each step goes in the earliest phase that it can. Exchanges start and end between phases.
 std::vector<int> assign_phases(const Plan& plan, const std::vector<Footprint>& footprints,
                                const std::vector<Split>& splits) {
   std::vector<int> phases(splits.size());
   PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_reads(plan);
   PerBuffer<std::vector<std::pair<const Touch*, size_t>>> earlier_writes(plan);
+  std::set<size_t> cuts;
+  for (const Exchange& exchange : plan.exchanges) cuts.insert({exchange.ready, exchange.needed});
+  int earliest = 0;
   for (size_t step = 0; step < splits.size(); ++step) {
+    if (cuts.contains(step)) earliest = std::ranges::max(phases) + 1;
+    phases[step] = earliest;
     const auto wait_for = [&](const Touch& touch, const auto& earlier) {
       for (const auto& [other, before] : earlier) {
         const bool same_thread = (splits[before] == replicated && other->writes) ||
@@ -173,11 +179,12 @@ std::vector<Block> into_phases(Block steps, const Sharing& sharing, int64_t grou
   for (size_t phase = 0; phase < count; ++phase)
     if (!by_groups[phase].empty())
       phases[phase].emplace_back(Loop{.var = group_var, .length = groups, .body = std::move(by_groups[phase])});
-  if (sharing.pieces == 1) {
-    for (size_t phase = 1; phase < count; ++phase) std::ranges::move(phases[phase], std::back_inserter(phases[0]));
-    phases.resize(1);
-  }
   return phases;
+}
+
+void join_phases(std::vector<Block>& phases) {
+  for (Block& phase : std::span(phases).subspan(1)) std::ranges::move(phase, std::back_inserter(phases[0]));
+  phases.resize(1);
 }
 
 /// For reading buffers again after so much else that they have left L2, for one piece.
@@ -230,6 +237,11 @@ void partition(Plan& plan, int threads) {
       best = std::move(sharing);
   plan.pieces = best.pieces;
   plan.phases = into_phases(std::exchange(plan.steps, {}), best, plan.groups);
+  for (Exchange& exchange : plan.exchanges) {
+    exchange.ready = best.phases[exchange.ready];
+    exchange.needed = best.phases[exchange.needed];
+  }
+  if (plan.pieces == 1 && plan.exchanges.empty()) join_phases(plan.phases);
   plan.cycles = best.cycles + spill_cycles(plan);
 }
 

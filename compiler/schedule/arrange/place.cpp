@@ -124,11 +124,13 @@ void place(Plan& plan) {
 
   int64_t constants = 0;
   int64_t lasting = plan.arena_bytes;
+  for (const Exchange& exchange : plan.exchanges)
+    for (BufferId id : exchange.buffers) plan[id].offset = std::exchange(lasting, lasting + room_for(plan[id]));
   std::vector<std::pair<Buffer*, Lifetime>> shared;
   std::vector<std::pair<Buffer*, Lifetime>> own;
   for (size_t id = 0; id < plan.buffers.size(); ++id) {
     Buffer& buffer = plan.buffers[id];
-    if (buffer.is_inherited) continue;
+    if (buffer.is_inherited || buffer.kind == Kind::Summed) continue;
     if (buffer.kind == Kind::Constant) {
       buffer.offset = std::exchange(constants, constants + room_for(buffer));
     } else if (buffer.kind != Kind::Temporary) {

@@ -36,20 +36,22 @@ std::optional<Substitution> align(const Kernel& host, const Access& hosts, const
 }
 
 /// Whether wherever the two kernels conflict, it is at one element for each point, and outside any reduction's term.
-bool meet_only_pointwise(const Kernel& host, const Kernel& guest) {
+bool meet_only_pointwise(const Plan& plan, const Kernel& host, const Kernel& guest) {
   struct Use {
     const Access* access;
     Touch touch;
     bool is_pointwise;
   };
-  const auto uses_of = [](const Kernel& kernel) {
+  const auto uses_of = [&](const Kernel& kernel) {
     std::vector<Use> uses;
     const std::vector<bool> in_term = kernel.in_term();
     for (size_t id = 0; id < kernel.exprs.size(); ++id)
       if (const Access* load = kernel.exprs[id].load())
         uses.push_back({load, touch_of(kernel, *load, false), !in_term[id] && !load->indirect});
-    for (const Store& store : kernel.stores)
-      uses.push_back({&store.access, touch_of(kernel, store.access, true), !store.accumulates});
+    for (const Store& store : kernel.stores) {
+      const bool is_final = !store.accumulates && plan[store.access.buffer].kind != Buffer::Kind::Summed;
+      uses.push_back({&store.access, touch_of(kernel, store.access, true), is_final});
+    }
     return uses;
   };
   const std::vector<Use> guests = uses_of(guest);
@@ -62,7 +64,8 @@ bool meet_only_pointwise(const Kernel& host, const Kernel& guest) {
 }
 
 /// One kernel that does the work of `first` and then `second`, which loads what `first` stores.
-std::optional<Kernel> join(const Kernel& first, const Store& store, const Kernel& second, const Access& load) {
+std::optional<Kernel> join(const Plan& plan, const Kernel& first, const Store& store, const Kernel& second,
+                           const Access& load) {
   if ((first.reduction && second.reduction) || first.exprs.size() + second.exprs.size() > most_exprs)
     return std::nullopt;
   const bool first_hosts = !second.reduction;
@@ -72,7 +75,7 @@ std::optional<Kernel> join(const Kernel& first, const Store& store, const Kernel
   if (!vars) return std::nullopt;
   Kernel renamed = rewrite(guest, *vars);
   renamed.axes = host.axes;
-  if (!meet_only_pointwise(host, renamed)) return std::nullopt;
+  if (!meet_only_pointwise(plan, host, renamed)) return std::nullopt;
 
   Kernel joined = first_hosts ? first : renamed;
   joined.origin = host.origin;
@@ -156,7 +159,7 @@ class Merger {
     for (const Store& store : producer->stores)
       for (const Expr& expr : reader.exprs)
         if (expr.load() && expr.load()->buffer == store.access.buffer)
-          if (auto joined = join(*producer, store, reader, *expr.load())) return joined;
+          if (auto joined = join(plan_, *producer, store, reader, *expr.load())) return joined;
     return std::nullopt;
   }
 

@@ -100,11 +100,16 @@ loop::Program to_loops(const Plan& plan) {
       program.constants.resize(buffer.offset);
       program.constants += to_bytes(export_of(buffer), buffer.values);
       program.constants.resize(buffer.offset + buffer.bytes + cache_line);  // a vector may be read past the last row
-    } else if (buffer.kind != Kind::Temporary) {
+    } else if (buffer.kind != Kind::Temporary && buffer.kind != Kind::Summed) {
       program.exports.push_back(export_of(buffer));
     }
   }
   program.exports.push_back({caller::activity, plan.private_offset, Storage::I32});
+  for (const auto& [buffers, ready, needed] : plan.exchanges) {
+    const Buffer& first = plan[buffers.front()];
+    const Buffer& last = plan[buffers.back()];
+    program.exchanges.push_back({first.offset, last.offset + last.bytes - first.offset, first.storage, ready, needed});
+  }
   return program;
 }
 

@@ -14,11 +14,33 @@ using Kind = Buffer::Kind;
 // With fewer examples than this, a product inside a scan reads its weights for too little work.
 constexpr int64_t batch_worth_a_product = 16;
 
+/// The sums over the batch. Where several are only added up, as a shared weight's gradients are, just their total.
+std::vector<bool> sums_to_exchange(const Graph& graph) {
+  std::vector<int> uses(graph.size());
+  for (const Output& output : graph.outputs) ++uses[index_of(output.value)];
+  for (const Node& node : graph.nodes())
+    for (ValueId operand : node.operands) ++uses[index_of(operand)];
+
+  std::vector<bool> is_sum(graph.size());
+  const auto is_only_sum = [&](ValueId value) { return is_sum[index_of(value)] && uses[index_of(value)] == 1; };
+  for (size_t id = 0; id < graph.size(); ++id) {
+    const Node& node = graph.nodes()[id];
+    const bool is_linear = node.op == Op(Elementwise::Add) || std::holds_alternative<op::Transpose>(node.op);
+    const bool takes_over = is_linear && std::ranges::all_of(node.operands, is_only_sum);
+    if (takes_over)
+      for (ValueId operand : node.operands) is_sum[index_of(operand)] = false;
+    is_sum[id] = takes_over || std::holds_alternative<op::BatchSum>(node.op);
+  }
+  return is_sum;
+}
+
 struct ProgramLowering {
   Lowering to;
   const Options& options;
   View rows = expose(caller::rows, Kind::Control, {DType::Int}, per_example);
   View count = expose(caller::count, Kind::Control, {DType::Int}, {});
+  View whole_count = options.has_other_ranks ? expose(caller::whole_count, Kind::Control, {DType::Int}, {}) : count;
+  View first_place = options.has_other_ranks ? expose(caller::first_place, Kind::Control, {DType::Int}, {}) : View{};
   std::map<std::string, View> variables;
 
   View expose(const std::string& name, Kind kind, const Type& type, const Context& context) {
@@ -27,9 +49,14 @@ struct ProgramLowering {
     return view;
   }
 
-  /// An example's place in the batch. `group_batch` keeps the group's coefficient right.
+  /// An example's place in this rank's share. `group_batch` keeps the group's coefficient right.
   ExprId position(Kernel& kernel) const {
     return kernel.add({Affine::of(group_var) * to.plan.members + Affine::of(member_var), DType::Int});
+  }
+
+  ExprId place_in_batch(Kernel& kernel) const {
+    if (!options.has_other_ranks) return position(kernel);
+    return kernel.add({Elementwise::Add, DType::Int, {to.load(kernel, first_place), position(kernel)}});
   }
 
   ExprId real_or_padding(Kernel& kernel, ExprId real, ExprId padding) const {
@@ -38,7 +65,7 @@ struct ProgramLowering {
   }
 
   ExprId weight(Kernel& kernel) const {
-    const ExprId examples = kernel.add({Elementwise::ToFloat, DType::Float, {to.load(kernel, count)}});
+    const ExprId examples = kernel.add({Elementwise::ToFloat, DType::Float, {to.load(kernel, whole_count)}});
     const ExprId share = kernel.add({Elementwise::Div, DType::Float, {kernel.add(number(1, DType::Float)), examples}});
     return real_or_padding(kernel, share, kernel.add(number(0, DType::Float)));
   }
@@ -72,11 +99,17 @@ struct ProgramLowering {
     Kernel kernel = to.kernel_over(per_example, input.type.shape, origin);
     const ExprId value = input.role == op::Role::Data     ? field(kernel, input)
                          : input.role == op::Role::Weight ? weight(kernel)
-                                                          : position(kernel);
+                                                          : place_in_batch(kernel);
     View view = to.allocate(input.type, per_example, input.name);
     kernel.stores.push_back({view.access, value});
     to.emit(std::move(kernel));
     return view;
+  }
+
+  View exchanged(const View& share, const Node& node) {
+    View whole = expose("", Kind::Summed, node.type, {});
+    to.copy(share, node.type.shape, whole, node.origin);
+    return whole;
   }
 
   /// Every next value is complete before any variable is overwritten. Merging later removes the copies that it can.
@@ -103,6 +136,7 @@ Plan lower(const Graph& graph, const Options& options, const Target& target) {
   Plan plan{.target = target, .precision = options.precision};
   ProgramLowering program{{.plan = plan, .hoists_products = options.batch < batch_worth_a_product}, options};
   const std::vector<std::string> names = buffer_names(graph);
+  const std::vector<bool> is_sum = sums_to_exchange(graph);
   Views views(graph.nodes().size());
   for (size_t id = 0; id < views.size(); ++id) {
     const Node& node = graph.nodes()[id];
@@ -111,6 +145,7 @@ Plan lower(const Graph& graph, const Options& options, const Target& target) {
     } else {
       program.to.lower_node(graph, static_cast<ValueId>(id), names[id], views);
     }
+    if (options.has_other_ranks && is_sum[id]) views[id] = {program.exchanged(views[id][0], node)};
   }
   program.outputs(graph, views);
   return plan;

@@ -16,12 +16,13 @@ Model model_of(const std::string& text) {
   return frontend::elaborate(std::make_shared<Source>(Source{"model.nn", text}), {}, frontend::Mode::Training);
 }
 
-Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options) {
+Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options,
+                   runtime::Ranks& ranks) {
   Options wide = options;
   for (ValueId id : graph.inputs())
     if (const auto& input = std::get<op::Input>(graph[id].op); input.role == op::Role::Data)
       wide.data[input.name] = {Storage::F64, element_count(input.type.shape)};
-  Executable executable(graph, wide);
+  Executable executable(graph, wide, ranks);
 
   std::list<std::vector<double>> fields;
   Counters counters;

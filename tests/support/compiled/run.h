@@ -7,12 +7,14 @@
 #include "ir/graph/evaluate.h"
 #include "ir/model.h"
 #include "ir/options.h"
+#include "runtime/ranks.h"
 
 namespace nnc::testing {
 
 Model model_of(const std::string& text);
 
-Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options);
+Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options,
+                   runtime::Ranks& ranks = runtime::alone);
 
 /// This machine's CPU, then ones with narrower vectors that it can stand in for.
 std::vector<std::string> runnable_cpus();

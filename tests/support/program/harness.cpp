@@ -71,6 +71,7 @@ void Cli::SetUp() {
   ASSERT_NE(mkdtemp(name.data()), nullptr);
   fs::current_path(folder_ = name);
   setenv("NNC_CACHE_DIR", NNC_TEST_CACHE, 1);
+  launcher.clear();
 
   write("line.nn", line_model);
   write("line.csv", "x,y\n1,3\n2,5\n3,7\n4,9\n5,11\n");
@@ -105,10 +106,11 @@ pid_t Cli::start(const std::string& words, const std::function<void()>& prepare)
   std::fflush(stdout);
   const pid_t child = fork();
   if (child != 0) return child;
-  std::istringstream stream(NNC_PROGRAM + ("\n" + words));
-  std::vector<std::string> arguments(1);
-  std::getline(stream, arguments.front());
-  arguments.insert(arguments.end(), std::istream_iterator<std::string>(stream), {});
+  std::istringstream before(launcher);
+  std::istringstream after(words);
+  std::vector<std::string> arguments(std::istream_iterator<std::string>(before), {});
+  arguments.emplace_back(NNC_PROGRAM);
+  arguments.insert(arguments.end(), std::istream_iterator<std::string>(after), {});
   std::vector<char*> pointers;
   for (std::string& argument : arguments) pointers.push_back(argument.data());
   pointers.push_back(nullptr);

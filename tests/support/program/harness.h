@@ -54,6 +54,9 @@ class Cli : public ::testing::Test {
 
   static void expect_failure(const std::string& words, const std::string& message, int status = 1);
 
+  /// Words that go before the program, such as `mpirun -n 2`.
+  static inline std::string launcher;
+
  private:
   std::filesystem::path folder_;
 };

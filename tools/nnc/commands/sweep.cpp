@@ -3,37 +3,31 @@
 #include <atomic>
 #include <cmath>
 #include <filesystem>
-#include <future>
 #include <limits>
 #include <tuple>
 #include <utility>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include "tools/mpi/job.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/progress.h"
+#include "tools/nnc/ranks.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/charts.h"
+#include "tools/train/sweep.h"
 
 namespace nnc::cli {
 namespace {
 
 constexpr size_t most_runs = 10'000;
 
-/// Up to this size, whole runs side by side use the cores better than threads within each, and their memory is small.
-constexpr int64_t most_parameters_side_by_side = 2'000'000;
-
 using Choice = std::vector<std::pair<std::string, std::string>>;
 
-struct Run {
-  Choice choice;  // of the consts that vary
-  Opened opened;
-
-  train::History history;
-  train::Epoch result;
-  int64_t diverged_at = 0;
-  double seconds = 0;
-  bool by_epoch = true;
+/// What came of one choice of the consts that vary.
+struct Run : train::Outcome {
+  Choice choice;
+  const Model* model = nullptr;
 };
 
 /// Splits at the commas outside brackets and quotes, so that a value may be a list.
@@ -53,16 +47,14 @@ std::vector<std::string> split_values(const std::string& list) {
   return values;
 }
 
-/// Every run is opened before any starts, so that a faulty value wastes no time.
-std::vector<Run> open_runs(const Arguments& arguments) {
+/// Takes the settings that vary out of `arguments`, and returns all their combinations.
+std::vector<Choice> take_choices(Arguments& arguments) {
   const auto is_list = [](const std::string& setting) { return split_values(setting).size() > 1; };
   const bool any_varies = std::any_of(arguments.settings.begin(), arguments.settings.end(), is_list);
   std::vector<Choice> choices(1);
-  Arguments common = arguments;
-  common.settings.clear();
-  for (const std::string& setting : arguments.settings) {
+  for (const std::string& setting : std::exchange(arguments.settings, {})) {
     if (any_varies && !is_list(setting)) {
-      common.settings.push_back(setting);
+      arguments.settings.push_back(setting);
       continue;
     }
     const auto [name, list] = split_setting(setting);
@@ -72,59 +64,29 @@ std::vector<Run> open_runs(const Arguments& arguments) {
       for (const std::string& value : values) choices.emplace_back(before).emplace_back(name, value);
     }
   }
+  return choices;
+}
 
-  std::vector<Run> runs;
+/// Every run is opened before any starts, so that a faulty value wastes no time.
+std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vector<Choice>& choices,
+                                      runtime::Ranks& ranks) {
+  mpi::require_same(ranks, fmt::format("{}", choices), "flags");
+  std::vector<train::Trial> trials;
   DataCache cache;
   for (const Choice& choice : choices) {
-    Arguments chosen = common;
+    Arguments chosen = arguments;
     for (const auto& [name, value] : choice) chosen.settings.push_back(name + "=" + value);
-    runs.push_back({choice, open_to_train(chosen, &cache)});
-    train::schedules(runs.back().opened.problem, plan_from(arguments));
+    Opened opened = open_to_train(chosen, &cache);
+    require_same_run(ranks, opened.problem, plan_from(arguments), opened.weights);
+    trials.push_back({std::move(opened.problem), std::move(opened.weights)});
   }
-  return runs;
+  return trials;
 }
 
 std::string label(const Run& run) {
   std::vector<std::string> parts;
   for (const auto& [name, value] : run.choice) parts.push_back(name + "=" + value);
   return fmt::format("{}{}", fmt::join(parts, " "), run.diverged_at > 0 ? " (diverged)" : "");
-}
-
-void train_run(Run& run, const train::Plan& plan) {
-  const train::Stopwatch watch;
-  train::Trainer trainer(run.opened.problem, plan, {.weights = std::move(run.opened.weights)});
-  try {
-    while (trainer.begin_stage()) trainer.advance(INT32_MAX);
-    const train::Epoch* result = trainer.state().result_epoch();
-    if (result == nullptr) fail("a sweep needs at least one step");
-    run.result = *result;
-  } catch (const train::Diverged& diverged) {
-    run.diverged_at = diverged.step;
-  }
-  run.history = trainer.history();
-  run.by_epoch = train::has_epochs(trainer.schedules());
-  run.seconds = watch.seconds();
-}
-
-void train_all(std::vector<Run>& runs, const Arguments& arguments) {
-  const bool are_small = std::all_of(runs.begin(), runs.end(), [](const Run& run) {
-    return train::parameter_count(run.opened.problem.model) <= most_parameters_side_by_side;
-  });
-  const int threads = runs.front().opened.problem.options.threads;
-  const int workers = are_small ? std::min(threads, static_cast<int>(runs.size())) : 1;
-  std::atomic<size_t> next = 0;
-  std::atomic<size_t> done = 0;
-  const auto work = [&] {
-    for (size_t i = next++; i < runs.size(); i = next++) {
-      runs[i].opened.problem.options.threads = threads / workers;
-      train_run(runs[i], plan_from(arguments));
-      note(arguments, fmt::format("run {} of {}: {}", ++done, runs.size(), label(runs[i])));
-    }
-  };
-  std::vector<std::future<void>> others;
-  for (int i = 1; i < workers; ++i) others.push_back(std::async(std::launch::async, work));
-  work();
-  for (auto& other : others) other.get();
 }
 
 bool has_exploded(const Run& run) {
@@ -139,7 +101,7 @@ void write_plot(const std::vector<Run>& runs, const Arguments& arguments, bool b
                                          by_validation ? "validation" : "training")};
   for (const Run& run : runs) {
     const train::Curves curves{by_validation ? "" : label(run), by_validation ? label(run) : "", has_exploded(run)};
-    train::add_curves(chart, run.opened.problem.model, run.history, curves, run.by_epoch);
+    train::add_curves(chart, *run.model, run.history, curves, run.by_epoch);
     if (run.history.epochs.empty()) chart.add("loss", {label(run), {}, true});
   }
   data::write_file(arguments.plot, plot::draw(chart));
@@ -162,7 +124,7 @@ void print_ranking(const std::vector<Run>& runs, const Arguments& arguments, con
       row.push_back(value);
     }
     Json& object = objects.emplace_back().object("set", choice).flag("diverged", run.diverged_at > 0);
-    for (const auto& [name, value] : named_scores(run.opened.problem.model.stages[run.result.stage], run.result)) {
+    for (const auto& [name, value] : named_scores(run.model->stages[run.result.stage], run.result)) {
       object.number(name, value);
       row.push_back(figure(value));
       if (is_first) cells.front().push_back(name);
@@ -180,10 +142,23 @@ void print_ranking(const std::vector<Run>& runs, const Arguments& arguments, con
 
 }  // namespace
 
-Status run_sweep(const Arguments& arguments) {
-  std::vector<Run> runs = open_runs(arguments);
-  check_output(arguments.plot, arguments, runs.front().opened.problem);
-  train_all(runs, arguments);
+Status run_sweep(const Arguments& given) {
+  runtime::Ranks& ranks = mpi::join();
+  Arguments arguments = for_rank(ranks, given);
+  const std::vector<Choice> choices = take_choices(arguments);
+  std::vector<train::Trial> trials = open_trials(arguments, choices, ranks);
+  check_output(arguments.plot, arguments, trials.front().problem);
+  note_ranks(arguments, ranks, trials.front().problem.options.threads);
+
+  std::atomic<size_t> done = 0;
+  const auto ended = [&](size_t trial, const train::Outcome& outcome, size_t share) {
+    note(arguments, fmt::format("run {} of {}{}: {}", ++done, share, ranks.count > 1 ? " on this rank" : "",
+                                label({outcome, choices[trial]})));
+  };
+  std::vector<Run> runs;
+  for (train::Outcome& outcome : train::sweep(trials, plan_from(arguments), ranks, ended))
+    runs.push_back({std::move(outcome), choices[runs.size()], &trials[runs.size()].problem.model});
+  if (ranks.own > 0) return Status::Success;
 
   const bool by_validation = !arguments.valid.empty();
   if (!arguments.plot.empty()) write_plot(runs, arguments, by_validation);

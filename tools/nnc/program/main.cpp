@@ -10,6 +10,7 @@
 #include <CLI/CLI.hpp>
 
 #include "compiler/transforms/passes.h"
+#include "tools/mpi/job.h"
 #include "tools/nnc/commands.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
@@ -316,14 +317,18 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
   exporter.flag("-q,--quiet", a.quiet, "No notes");
 }
 
-Status report(const Error& error, Status status) {
+struct Ending {
+  Status status = Status::Success;
+  std::string complaint;
+};
+
+Ending report(const Error& error, Status status) {
   std::string text = render(error, has_colour(stderr));
   if (!text.ends_with('\n')) text += '\n';
-  std::fputs(text.c_str(), stderr);
-  return status;
+  return {status, text};
 }
 
-Status run(int argc, char** argv) {
+Ending run(int argc, char** argv) {
   CLI::App app("nnc compiles neural networks to fast CPU code, and trains them.\n", "nnc");
   app.set_version_flag("--version", "nnc " NNC_VERSION);
   app.require_subcommand(0, 1);
@@ -341,12 +346,11 @@ Status run(int argc, char** argv) {
   };
   try {
     app.parse(argc, argv);
-    if (chosen != nullptr) return chosen(arguments);
-    std::fputs(app.help().c_str(), stderr);
-    return Status::Usage;
+    if (chosen != nullptr) return {chosen(arguments)};
+    return {Status::Usage, app.help()};
   } catch (const CLI::Success& help) {
     app.exit(help);
-    return Status::Success;
+    return {};
   } catch (const CLI::ParseError& error) {
     return wrong_usage(error.what());
   } catch (const UsageError& error) {
@@ -367,5 +371,7 @@ Status run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   nnc::cli::handle_signals();
-  return static_cast<int>(nnc::cli::run(argc, argv));
+  const auto [status, complaint] = nnc::cli::run(argc, argv);
+  nnc::mpi::leave(static_cast<int>(status), complaint);
+  return static_cast<int>(status);
 }

@@ -1,0 +1,36 @@
+// The processes that share each batch of a job. This class is a process by itself, and MPI's overrides it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "runtime/team.h"
+
+namespace nnc::runtime {
+
+/// All ranks must start the same sums and gathers, in the same order.
+class Ranks {
+ public:
+  virtual ~Ranks() = default;
+
+  /// Starts to replace floats by their sums over all ranks. Each rank gets the same bits.
+  virtual void start_sum(void* /*values*/, int64_t /*count*/, Element) {}
+  virtual void finish_sum(void* /*values*/) {}
+
+  /// Each rank's bytes, in order.
+  virtual std::vector<std::string> gather(const std::string& bytes) { return {bytes}; }
+
+  int own = 0;
+  int count = 1;
+  int machines = 1;
+};
+
+inline Ranks alone;
+
+/// Starts each of a program's exchanges as early as it may, and finishes it as late.
+Team::Interlude exchanger(Ranks& ranks, std::span<const Exchange> exchanges, std::byte* arena);
+
+}  // namespace nnc::runtime

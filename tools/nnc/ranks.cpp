@@ -1,0 +1,55 @@
+#include "tools/nnc/ranks.h"
+
+#include "compiler/pipeline.h"
+#include "tools/mpi/job.h"
+#include "tools/nnc/terminal.h"
+#include "tools/train/saved.h"
+
+namespace nnc::cli {
+namespace {
+
+std::string digest(const train::Weights& weights) {
+  std::string text;
+  for (const auto& [name, array] : weights) {
+    const auto bytes = std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, array.values);
+    const size_t hash = std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    text += fmt::format("{} {}\n", name, hash);
+  }
+  return text;
+}
+
+std::string settings_of(const train::Problem& problem, const train::Plan& plan) {
+  std::string text = fmt::format("{} {} {}", plan.seed, plan.shuffle, static_cast<int>(problem.options.precision));
+  for (const train::Schedule& schedule : train::schedules(problem, plan))
+    text += fmt::format(" {} {} {}", schedule.stage, schedule.batch, schedule.steps);
+  return text;
+}
+
+}  // namespace
+
+Arguments for_rank(const runtime::Ranks& ranks, Arguments arguments) {
+  if (ranks.own == 0) return arguments;
+  arguments.quiet = true;
+  arguments.json = false;
+  arguments.plot.clear();
+  return arguments;
+}
+
+void note_ranks(const Arguments& arguments, const runtime::Ranks& ranks, int threads) {
+  if (ranks.count == 1) return;
+  note(arguments, fmt::format("{} on {}; this one has {}", counted(ranks.count, "rank"),
+                              counted(ranks.machines, "machine"), counted(threads, "thread")));
+}
+
+void require_same_run(runtime::Ranks& ranks, const train::Problem& problem, const train::Plan& plan,
+                      const train::Weights& weights) {
+  if (ranks.count == 1) return;
+  mpi::require_same(ranks, problem.data ? problem.data->fingerprint : "", "data");
+  mpi::require_same(ranks, train::fingerprint(problem.model), "models");
+  mpi::require_same(ranks, settings_of(problem, plan), "flags, or lengths of stages");
+  mpi::require_same(ranks, digest(weights), "--weights");
+  mpi::require_same(ranks, instruction_set(problem.options),
+                    "vector instructions: name a CPU that all can stand in for, such as --cpu x86-64-v3");
+}
+
+}  // namespace nnc::cli

@@ -1,0 +1,19 @@
+// What the commands that span an MPI job have in common.
+#pragma once
+
+#include "tools/nnc/commands.h"
+#include "tools/train/run.h"
+
+namespace nnc::cli {
+
+/// Only rank 0 prints and draws.
+Arguments for_rank(const runtime::Ranks& ranks, Arguments arguments);
+
+/// Says how the job is spread, if there is one.
+void note_ranks(const Arguments& arguments, const runtime::Ranks& ranks, int threads);
+
+/// Each rank reads its own files, so they could differ without anything failing. Throws `Error` if they do.
+void require_same_run(runtime::Ranks& ranks, const train::Problem& problem, const train::Plan& plan,
+                      const train::Weights& weights);
+
+}  // namespace nnc::cli

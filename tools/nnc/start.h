@@ -1,0 +1,19 @@
+// Where a training run starts: afresh, or at its checkpoint.
+#pragma once
+
+#include "tools/nnc/commands.h"
+#include "tools/train/saved.h"
+
+namespace nnc::cli {
+
+struct Start {
+  train::Problem problem;
+  train::Setup setup;
+  train::State state;
+  bool resumed = false;
+};
+
+/// Throws `Error` unless every rank starts at the same place.
+Start start(const Arguments& arguments, runtime::Ranks& ranks);
+
+}  // namespace nnc::cli
