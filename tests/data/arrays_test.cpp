@@ -255,7 +255,9 @@ TEST_F(Arrays, SafetensorsAreWrittenATensorAtATime) {
   // None of these could be read back, so none replaces the file.
   EXPECT_THROW(write_safetensors(path("w"), {{"a", {{2}}}}, {}, fetch), std::logic_error);
   EXPECT_FAILS(write_safetensors(path("w"), {{"__metadata__", {{12}}}}, {}, fetch), "`__metadata__`");
-  EXPECT_FAILS(write_safetensors(path("w"), {}, {{"key", std::string(17'000'000, '\1')}}, fetch), "room for");
+  std::string controls;
+  controls.resize(17'000'000, '\1');  // each takes six bytes in JSON
+  EXPECT_FAILS(write_safetensors(path("w"), {}, {{"key", controls}}, fetch), "room for");
   EXPECT_EQ(read_safetensors(path("w")), expected);
 }
 
