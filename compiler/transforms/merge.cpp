@@ -1,10 +1,11 @@
 // Common subexpressions, and twin scans: those with the same operands and carries, which differ only in their stacks.
-#include <algorithm>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "compiler/transforms/numbering.h"
 #include "compiler/transforms/simplify.h"
+#include "ir/graph/copy.h"
 
 namespace nnc::transforms {
 namespace {
@@ -14,7 +15,7 @@ class Union {
  public:
   Graph graph;
 
-  /// `change` may edit a node's primitive, or answer with a value that stands for the node.
+  /// `change` sees the copies of the nodes before each one. It may edit the node's primitive, or answer with its copy.
   template <class Change>
   std::vector<Output> add(const Graph& from, Change change) {
     std::vector<ValueId> copies;
@@ -22,7 +23,7 @@ class Union {
       Op op = node.op;
       std::vector<ValueId> operands = node.operands;
       for (ValueId& id : operands) id = copies[index_of(id)];
-      const std::optional<ValueId> known = change(id_at(copies.size()), op);
+      const std::optional<ValueId> known = change(copies, op);
       copies.push_back(known ? *known : numbering_.add(std::move(op), std::move(operands), node.origin));
       inherit_name(graph, copies.back(), node.origin);
     }
@@ -35,7 +36,7 @@ class Union {
   std::vector<Output> add(const Graph& from) {
     size_t inputs = 0;
     const std::vector<ValueId> shared = graph.inputs();
-    return add(from, [&](ValueId, const Op& op) -> std::optional<ValueId> {
+    return add(from, [&](const std::vector<ValueId>&, const Op& op) -> std::optional<ValueId> {
       if (!std::holds_alternative<op::Input>(op) || shared.empty()) return std::nullopt;
       return shared[inputs++];
     });
@@ -45,57 +46,59 @@ class Union {
   Numbering numbering_{graph};
 };
 
-/// One body with the stacks of both, if the scans are twins.
-std::optional<Graph> joint_body(const op::Scan& a, const op::Scan& b) {
-  op::Scan like_a = b;
-  like_a.body = a.body;
-  if (like_a != a) return std::nullopt;
+/// Scans that will run as one.
+struct Twins {
+  ValueId first{};
+  const Graph* bodies = nullptr;
+  std::vector<ValueId> outputs;  // in `bodies`: the carries, then the stacks of each scan in turn
+};
 
-  Union both;
-  both.graph.outputs = both.add(*a.body);
-  const std::vector<Output> more = both.add(*b.body);
-  for (int i = 0; i < a.carries; ++i) {
-    if (both.graph.outputs[i].value != more[i].value) return std::nullopt;
-  }
-  both.graph.outputs.insert(both.graph.outputs.end(), more.begin() + a.carries, more.end());
-  return std::move(both.graph);
+/// The scans with the same operands and attributes. In the union of their bodies, twins have the same next carries.
+struct Family {
+  Union bodies;
+  std::map<std::vector<ValueId>, Twins> by_carries;
+};
+
+/// A scan's place among its twins.
+struct Member {
+  const Twins* twins = nullptr;
+  int carries = 0;
+  int earlier_stacks = 0;
+};
+
+Member join(Family& family, ValueId id, const op::Scan& scan) {
+  std::vector<ValueId> outputs;
+  for (const Output& output : family.bodies.add(*scan.body)) outputs.push_back(output.value);
+  const auto stacks = outputs.begin() + scan.carries;
+  const std::vector carries(outputs.begin(), stacks);
+  Twins& twins = family.by_carries.try_emplace(carries, Twins{id, &family.bodies.graph, carries}).first->second;
+  const Member member{&twins, scan.carries, static_cast<int>(twins.outputs.size()) - scan.carries};
+  twins.outputs.insert(twins.outputs.end(), stacks, outputs.end());
+  return member;
 }
 
-Graph merge_twins(const Graph& graph) {
-  struct Twin {
-    ValueId first{};
-    int earlier_stacks = 0;
-  };
-  std::map<ValueId, op::Scan> merged;
-  std::map<ValueId, Twin> twins;
-  std::map<std::vector<ValueId>, std::vector<ValueId>> by_operands;
-
+Graph merge_twins(Graph graph) {
+  std::map<std::tuple<std::vector<ValueId>, int, int, int64_t, bool>, Family> families;
+  std::map<ValueId, Member> members;
   for (size_t i = 0; i < graph.size(); ++i) {
     const Node& node = graph[id_at(i)];
-    const auto* scan = std::get_if<op::Scan>(&node.op);
-    if (scan == nullptr) continue;
-    for (const ValueId first : by_operands[node.operands]) {
-      std::optional<Graph> body = joint_body(merged[first], *scan);
-      if (!body) continue;
-      twins[id_at(i)] = {first, static_cast<int>(merged[first].body->outputs.size()) - scan->carries};
-      merged[first].body = std::make_shared<Graph>(std::move(*body));
-      break;
+    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
+      Family& family = families[{node.operands, scan->carries, scan->sequences, scan->length, scan->reverse}];
+      members[id_at(i)] = join(family, id_at(i), *scan);
     }
-    if (twins.contains(id_at(i))) continue;
-    twins[id_at(i)] = {id_at(i), 0};
-    merged[id_at(i)] = *scan;
-    by_operands[node.operands].push_back(id_at(i));
   }
-  if (merged.empty()) return graph;
-  for (auto& [id, scan] : merged) scan.body = std::make_shared<Graph>(merge(*scan.body));
+  if (members.empty()) return graph;
 
-  // Twins become the same node, which the numbering then adds once.
   Union result;
-  result.graph.outputs = result.add(graph, [&](ValueId id, Op& op) -> std::optional<ValueId> {
-    if (twins.contains(id)) op = merged[twins[id].first];
-    if (auto* picked = std::get_if<op::Result>(&op)) {
-      const Twin& twin = twins[graph[id].operands[0]];
-      if (picked->index >= merged[twin.first].carries) picked->index += twin.earlier_stacks;
+  result.graph.outputs = result.add(graph, [&](const std::vector<ValueId>& copies, Op& op) -> std::optional<ValueId> {
+    const ValueId id = id_at(copies.size());
+    if (auto* scan = std::get_if<op::Scan>(&op)) {
+      const auto& [first, bodies, outputs] = *members[id].twins;
+      if (id != first) return copies[index_of(first)];
+      scan->body = std::make_shared<Graph>(merge(*cut(*bodies, bodies->inputs(), outputs)));
+    } else if (auto* picked = std::get_if<op::Result>(&op)) {
+      const Member& member = members[graph[id].operands[0]];
+      if (picked->index >= member.carries) picked->index += member.earlier_stacks;
     }
     return std::nullopt;
   });
@@ -107,7 +110,7 @@ Graph merge_twins(const Graph& graph) {
 Graph merge(const Graph& graph) {
   Union distinct;
   distinct.graph.outputs = distinct.add(graph);
-  return merge_twins(distinct.graph);
+  return merge_twins(std::move(distinct.graph));
 }
 
 }  // namespace nnc::transforms

@@ -27,6 +27,10 @@ size_t hash_of(const Op& op, const std::vector<ValueId>& operands) {
                           for (const double value : constant.values) mix(std::bit_cast<uint64_t>(value));
                         },
                         [&](const op::Iota& iota) { mix(iota.size); },
+                        [&](op::Elementwise kind) { mix(static_cast<uint64_t>(kind)); },
+                        [&](const op::Scan& scan) {
+                          for (const Node& node : scan.body->nodes()) mix(hash_of(node.op, node.operands));
+                        },
                         [&](const op::Broadcast& broadcast) { mix_all(broadcast.shape); },
                         [&](const op::Slice& slice) { mix_all({slice.start, slice.size}); },
                         [&](const op::Pad& pad) { mix_all({pad.start, pad.size}); },

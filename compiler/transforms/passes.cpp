@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "compiler/transforms/programs.h"
 #include "compiler/transforms/simplify.h"
@@ -36,9 +37,11 @@ Graph differentiate(const Graph& graph) {
     if (x.as<op::Input>()->role == op::Role::Variable && x.dtype() == DType::Float) variables.push_back(x);
   }
   const std::vector<Value> gradients = batch_gradients(loss, variables);
+  std::set<std::string_view> taken;
+  for (const Output& known : graph.outputs) taken.insert(known.name);
   for (size_t i = 0; i < variables.size(); ++i) {
     const std::string name = gradient_result(variables[i].as<op::Input>()->name);
-    if (std::ranges::count(graph.outputs, name, &Output::name) > 0) fail("there is already an output `{}`", name);
+    if (taken.contains(name)) fail("there is already an output `{}`", name);
     result.outputs.push_back({name, gradients[i].id});
   }
   return result;

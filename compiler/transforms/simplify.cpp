@@ -1,11 +1,11 @@
-// Each round copies the live nodes into a new graph through the rules of rewrites.h, until a round changes nothing.
+// Each round copies the live nodes into a new graph through the rules of rewrites/, until a round changes nothing.
 #include "compiler/transforms/simplify.h"
 
 #include <map>
 #include <set>
 
 #include "compiler/transforms/numbering.h"
-#include "compiler/transforms/rewrites/rewrites.h"
+#include "compiler/transforms/rewriter.h"
 #include "ir/graph/copy.h"
 #include "ir/graph/dependence.h"
 
@@ -14,69 +14,6 @@ namespace {
 
 /// Rules settle in a few rounds. The bound keeps the time linear in the graph's size whatever happens.
 constexpr int most_rounds = 10;
-
-/// A graph being built through the rules. That of a scan's body has the one around it as its `outer`.
-class Rewriter {
- public:
-  Rewriter(Goal goal, bool uses_known, Rewriter* outer = nullptr) : goal(goal), uses{uses_known}, outer_(outer) {
-    builder.rewrite = [this](Op op, std::vector<ValueId> operands) { return add(std::move(op), std::move(operands)); };
-  }
-  Rewriter(const Rewriter&) = delete;
-
-  /// The value in this graph. One from outside becomes an invariant, but constants and views that fold come inside.
-  Value local(Value value) {
-    if (value.builder == &builder) return value;
-    value = outer_->local(value);
-    if (const auto found = imported_.find(value.id); found != imported_.end()) return found->second;
-    if (value.splat()) return builder.add(value.node().op);
-    if (value.as<op::Broadcast>() || value.as<op::Transpose>())
-      return builder.add(value.node().op, {local(value.operand(0))});
-    const auto* input = value.as<op::Input>();
-    return imported_[value.id] =
-               argument(input != nullptr ? input->name : value.node().origin.name, value.type(), value);
-  }
-
-  /// The next input of a body, which `operand` supplies.
-  Value argument(const std::string& name, const Type& type, Value operand) {
-    operands.push_back(operand);
-    const Origin& origin = builder.origin;
-    return builder[graph.add(op::Input{name, op::Role::Argument, type}, {}, {origin.span, "", "", origin.part})];
-  }
-
-  void count_uses(Value value, int count) {
-    if (value.builder != &builder) return outer_->count_uses(value, count);
-    uses.counts.resize(graph.size());
-    uses.counts[index_of(value.id)] += count;
-  }
-
-  Graph graph;
-  Builder builder{graph};
-  Goal goal;
-  Uses uses;
-  std::vector<Value> operands;
-
- private:
-  ValueId add(Op op, std::vector<ValueId> ids) {
-    const size_t size = graph.size();
-    const ValueId id = numbering_.add(std::move(op), std::move(ids), builder.origin);
-    if (graph.size() == size) return replaced_.contains(id) ? replaced_[id] : id;
-    const Rewritten better = rewrite(builder[id]);
-    return better ? replaced_[id] = better->id : id;
-  }
-
-  [[nodiscard]] Rewritten rewrite(Value y) const {
-    if (goal == Goal::Run && (y.as<op::StopGradient>() || y.as<op::WithDerivative>())) return y.operand(0);
-    if (const Rewritten result = fold_constants(y)) return result;
-    if (const Rewritten result = rewrite_elementwise(y)) return result;
-    if (const Rewritten result = rewrite_view(y, uses)) return result;
-    return rewrite_sum(y, uses);
-  }
-
-  Rewriter* outer_;
-  Numbering numbering_{graph};
-  std::unordered_map<ValueId, ValueId> replaced_;
-  std::map<ValueId, Value> imported_;
-};
 
 /// What a round knows about a value of the old graph.
 struct Old {

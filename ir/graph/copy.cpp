@@ -7,16 +7,14 @@ namespace nnc {
 std::vector<ValueId> Copier::operator()(const std::vector<ValueId>& values) {
   std::vector<ValueId> missing;
   const auto note = [&](ValueId id) {
-    if (copies_[index_of(id)]) return;
-    bind(id, {});
-    missing.push_back(id);
+    if (copies_.try_emplace(id).second) missing.push_back(id);
   };
   std::ranges::for_each(values, note);
   for (size_t next = 0; next < missing.size();) std::ranges::for_each(from_[missing[next++]].operands, note);
   std::ranges::sort(missing);
 
   const auto copies = [&](std::vector<ValueId> ids) {
-    for (ValueId& id : ids) id = *copies_[index_of(id)];
+    for (ValueId& id : ids) id = copies_.at(id);
     return ids;
   };
   for (const ValueId id : missing) bind(id, to_.add(from_[id].op, copies(from_[id].operands), from_[id].origin));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "ir/graph/graph.h"
@@ -11,10 +11,10 @@ namespace nnc {
 
 class Copier {
  public:
-  Copier(const Graph& from, Graph& to) : from_(from), to_(to), copies_(from.size()) {}
+  Copier(const Graph& from, Graph& to) : from_(from), to_(to) {}
 
   /// From now on `copy` stands for `original`, whose operands are then not needed.
-  void bind(ValueId original, ValueId copy) { copies_[index_of(original)] = copy; }
+  void bind(ValueId original, ValueId copy) { copies_[original] = copy; }
 
   /// Copies what the values need and is not there yet, in its original order.
   std::vector<ValueId> operator()(const std::vector<ValueId>& values);
@@ -23,7 +23,7 @@ class Copier {
  private:
   const Graph& from_;
   Graph& to_;
-  std::vector<std::optional<ValueId>> copies_;
+  std::unordered_map<ValueId, ValueId> copies_;  // sparse, since a small part may be cut from a large graph
 };
 
 /// A body for a scan, which computes `outputs` from `arguments`. These may be any values of the graph.

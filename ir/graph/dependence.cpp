@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <queue>
 
 namespace nnc {
 namespace {
@@ -20,12 +21,6 @@ Marks marks_of(const std::vector<ValueId>& ids, const Marks& marks) {
   return result;
 }
 
-Marks only(const Graph& graph, const std::vector<ValueId>& ids) {
-  Marks marks(graph.size());
-  for (const ValueId id : ids) marks[index_of(id)] = true;
-  return marks;
-}
-
 bool any(const Marks& marks) { return std::find(marks.begin(), marks.end(), true) != marks.end(); }
 
 /// Adds the carries that `found` marks. Returns whether any was new.
@@ -37,6 +32,43 @@ bool add_carries(const op::Scan& scan, Marks& marks, const Marks& found) {
   return grew;
 }
 
+bool uses_any(const Graph& graph, const Node& node, const Marks& marks, Path path) {
+  for (size_t k = 0; k < node.operands.size(); ++k) {
+    if (marks[index_of(node.operands[k])] && leads(graph, node, k, path)) return true;
+  }
+  return false;
+}
+
+Marks spread_forward(const op::Scan& scan, Marks& inputs, Path path);
+
+/// The sources, and those of the values `among` that use them. `among` is in the graph's order.
+Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& among,
+                 Path path) {
+  Marks marks = only(graph, sources);
+  std::map<ValueId, Marks> results;
+  for (const ValueId id : among) {
+    const size_t i = index_of(id);
+    if (marks[i]) continue;
+    const Node& node = graph[id];
+    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
+      Marks inputs = marks_of(node.operands, marks);
+      marks[i] = any(inputs);
+      if (marks[i]) results[id] = spread_forward(*scan, inputs, path);
+    } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
+      marks[i] = results.contains(node.operands[0]) && results[node.operands[0]][result->index];
+    } else {
+      marks[i] = uses_any(graph, node, marks, path);
+    }
+  }
+  return marks;
+}
+
+Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path) {
+  std::vector<ValueId> all(graph.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = id_at(i);
+  return downstream(graph, sources, all, path);
+}
+
 /// Follows the marked inputs round the loop, marking the carries that they reach. Returns the results that they reach.
 Marks spread_forward(const op::Scan& scan, Marks& inputs, Path path) {
   const Graph& body = *scan.body;
@@ -44,13 +76,6 @@ Marks spread_forward(const op::Scan& scan, Marks& inputs, Path path) {
     Marks results = marks_of(output_values(body), downstream(body, marked(body.inputs(), inputs), path));
     if (!add_carries(scan, inputs, results)) return results;
   }
-}
-
-bool uses_any(const Graph& graph, const Node& node, const Marks& marks, Path path) {
-  for (size_t k = 0; k < node.operands.size(); ++k) {
-    if (marks[index_of(node.operands[k])] && leads(graph, node, k, path)) return true;
-  }
-  return false;
 }
 
 /// The first node on the way from `sources` to `roots` that their derivative does not pass.
@@ -89,46 +114,49 @@ bool leads(const Graph& graph, const Node& node, size_t operand, Path path) {
   return node.type.dtype == DType::Float && graph[node.operands[operand]].type.dtype == DType::Float;
 }
 
-Marks upstream(const Graph& graph, const std::vector<ValueId>& roots, Path path) {
-  Marks marks = only(graph, roots);
-  std::map<ValueId, Marks> results;
-  for (size_t i = graph.size(); i-- > 0;) {
-    if (!marks[i]) continue;
-    const Node& node = graph[id_at(i)];
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-      Marks& wanted = results[id_at(i)];
-      wanted.resize(scan->body->outputs.size());
-      for (const ValueId id : marked(node.operands, operands_used(*scan, wanted, path))) marks[index_of(id)] = true;
-    } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
-      Marks& wanted = results[node.operands[0]];
-      wanted.resize(std::max<size_t>(wanted.size(), result->index + 1));
-      wanted[result->index] = marks[index_of(node.operands[0])] = true;
-    } else {
-      for (size_t k = 0; k < node.operands.size(); ++k) {
-        if (leads(graph, node, k, path)) marks[index_of(node.operands[k])] = true;
-      }
-    }
-  }
+Marks only(const Graph& graph, const std::vector<ValueId>& ids) {
+  Marks marks(graph.size());
+  for (const ValueId id : ids) marks[index_of(id)] = true;
   return marks;
 }
 
-Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path) {
-  Marks marks = only(graph, sources);
+std::vector<ValueId> used_by(const Graph& graph, const std::vector<ValueId>& roots, Path path, ValueId first) {
+  // The latest value comes first, so all the wanted results of a scan are known by its turn.
+  std::priority_queue<ValueId> pending(roots.begin(), roots.end());
   std::map<ValueId, Marks> results;
-  for (size_t i = sources.empty() ? graph.size() : index_of(std::ranges::min(sources)); i < graph.size(); ++i) {
-    if (marks[i]) continue;
-    const Node& node = graph[id_at(i)];
+  std::vector<ValueId> found;
+  while (!pending.empty() && pending.top() >= first) {
+    const ValueId id = found.emplace_back(pending.top());
+    while (!pending.empty() && pending.top() == id) pending.pop();
+    const Node& node = graph[id];
     if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-      Marks inputs = marks_of(node.operands, marks);
-      marks[i] = any(inputs);
-      if (marks[i]) results[id_at(i)] = spread_forward(*scan, inputs, path);
+      Marks& wanted = results[id];
+      wanted.resize(scan->body->outputs.size());
+      for (const ValueId operand : marked(node.operands, operands_used(*scan, wanted, path))) pending.push(operand);
     } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
-      marks[i] = results.contains(node.operands[0]) && results[node.operands[0]][result->index];
+      Marks& wanted = results[node.operands[0]];
+      wanted.resize(std::max<size_t>(wanted.size(), result->index + 1));
+      wanted[result->index] = true;
+      pending.push(node.operands[0]);
     } else {
-      marks[i] = uses_any(graph, node, marks, path);
+      for (size_t k = 0; k < node.operands.size(); ++k) {
+        if (leads(graph, node, k, path)) pending.push(node.operands[k]);
+      }
     }
   }
-  return marks;
+  std::ranges::reverse(found);
+  return found;
+}
+
+Marks upstream(const Graph& graph, const std::vector<ValueId>& roots, Path path) {
+  return only(graph, used_by(graph, roots, path));
+}
+
+std::vector<ValueId> between(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& roots,
+                             Path path) {
+  if (sources.empty()) return {};
+  const std::vector<ValueId> used = used_by(graph, roots, path, std::ranges::min(sources));
+  return marked(used, marks_of(used, downstream(graph, sources, used, path)));
 }
 
 Marks computed_from(const Graph& graph, const std::vector<ValueId>& sources) {
@@ -154,7 +182,7 @@ Marks inputs_using(const op::Scan& scan, const Marks& operands, Path path) {
 }
 
 bool depends_on(const Graph& graph, ValueId u, ValueId x, Path path) {
-  return downstream(graph, {x}, path)[index_of(u)];
+  return std::ranges::binary_search(used_by(graph, {u}, path, x), x);
 }
 
 std::vector<ValueId> inputs_reached(const Graph& graph, ValueId value, Path path) {

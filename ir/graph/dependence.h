@@ -17,14 +17,22 @@ enum class Path : uint8_t {
 /// A flag for each node of a graph, or for each operand or result of a scan.
 using Marks = std::vector<bool>;
 
-/// The values that `roots` use, themselves included. One pass over the graph.
+/// The values from `first` on that `roots` use, themselves included, in the graph's order. It costs only what it finds.
+std::vector<ValueId> used_by(const Graph& graph, const std::vector<ValueId>& roots, Path path = Path::Any,
+                             ValueId first = {});
+
+/// The same values, as marks.
 Marks upstream(const Graph& graph, const std::vector<ValueId>& roots, Path path = Path::Any);
 
-/// The values that use `sources`, themselves included. One pass over the graph.
-Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path = Path::Any);
+/// The values on the way from `sources` to `roots`, both included, in the graph's order.
+std::vector<ValueId> between(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& roots,
+                             Path path);
 
-/// As `downstream`, but a scan counts as a whole: what cannot be computed before `sources` are.
+/// What cannot be computed before `sources` are. Here a scan counts as a whole.
 Marks computed_from(const Graph& graph, const std::vector<ValueId>& sources);
+
+/// A mark for each node, set for these.
+Marks only(const Graph& graph, const std::vector<ValueId>& ids);
 
 /// Whether a use counts, for any primitive but a scan or its results.
 bool leads(const Graph& graph, const Node& node, size_t operand, Path path);

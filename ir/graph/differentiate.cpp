@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <unordered_map>
 
 #include "ir/graph/ops/rules.h"
 
@@ -16,7 +17,8 @@ constexpr bool is_one_of = (std::is_same_v<Primitive, Among> || ...);
 
 Value derivative(const op::Reverse& reverse) {
   const auto rule = [&]<class Primitive>(const Primitive& primitive) -> Value {
-    if constexpr (is_one_of<Primitive, op::Input, op::Constant, op::Iota, op::StopGradient, op::Scan, op::Result>) {
+    if constexpr (is_one_of<Primitive, op::Input, op::Constant, op::Iota, op::StopGradient, op::Concat, op::Scan,
+                            op::Result>) {
       throw std::logic_error("the sweep asks this primitive for no derivative");
     } else {
       return op::derivative(primitive, reverse);
@@ -32,26 +34,27 @@ bool is_guarded(const op::Reverse& reverse) {
   return reverse.g.guarded && y.as<op::Contract>() == nullptr && y.as<op::BatchSum>() == nullptr;
 }
 
-/// One pass over a graph from its end, which sends each value's cotangent to its operands.
+/// One pass from the seeds back to the wanted values, which sends each value's cotangent to its operands.
 class Sweep {
  public:
-  Sweep(Builder& caller, const std::vector<Value>& values, Over over)
-      : caller_(caller), builder_{caller.graph}, over_(over) {
-    for (const Value value : values) wanted_.push_back(value.id);
-    active_ = downstream(builder_.graph, wanted_, Path::Derivative);
-    received_.resize(active_.size());
-  }
+  Sweep(Builder& caller, Over over) : caller_(caller), builder_{caller.graph}, over_(over) {}
 
-  std::vector<Received> run(const std::vector<Seed>& seeds) {
+  std::vector<Received> run(const std::vector<Seed>& seeds, const std::vector<Value>& wanted) {
+    std::vector<ValueId> sources;
+    std::vector<ValueId> roots;
+    for (const Value value : wanted) sources.push_back(value.id);
+    for (const Seed& seed : seeds) roots.push_back(seed.value.id);
+    const std::vector<ValueId> way = between(builder_.graph, sources, roots, Path::Derivative);
+    active_ = only(builder_.graph, way);
+
     for (const auto& [value, cotangent] : seeds) {
       if (active_[index_of(value.id)]) receive(value.id, {builder_[cotangent.id]});
     }
-    for (size_t i = active_.size(); i-- > 0;) {
-      if (active_[i]) visit(builder_[id_at(i)]);
-    }
+    std::for_each(way.rbegin(), way.rend(), [&](ValueId id) { visit(builder_[id]); });
+
     std::vector<Received> results;
-    for (const ValueId id : wanted_) {
-      results.push_back(received_[index_of(id)]);
+    for (const ValueId id : sources) {
+      results.push_back(received_[id]);
       for (Value& term : results.back().terms) term.builder = &caller_;
     }
     return results;
@@ -59,7 +62,7 @@ class Sweep {
 
  private:
   void receive(ValueId id, op::Cotangent term) {
-    Received& received = received_[index_of(id)];
+    Received& received = received_[id];
     received.terms.push_back(term.value);
     received.guarded = received.guarded && term.guarded;
   }
@@ -72,10 +75,11 @@ class Sweep {
   }
 
   void visit(Value y) {
-    const Received& received = received_[index_of(y.id)];
+    const Received& received = received_[y.id];
     if (received.terms.empty() && !results_.contains(y.id)) return;
-    builder_.origin = {y.node().origin.span, y.node().origin.layer, "", Part::Backward};
+    builder_.origin = backward(y.node().origin);
     if (y.as<op::Scan>() != nullptr) return visit_scan(y);
+    if (y.as<op::Concat>() != nullptr) return visit_concat(y, {*total(received.terms), received.guarded});
 
     std::optional<Value> g;
     for (size_t k = 0; k < y.node().operands.size(); ++k) {
@@ -95,6 +99,13 @@ class Sweep {
     }
   }
 
+  void visit_concat(Value y, op::Cotangent g) {
+    const std::vector<Value> parts = op::concat_derivative(y, g.value);
+    for (size_t k = 0; k < parts.size(); ++k) {
+      if (active_[index_of(y.operand(k).id)]) send(y, k, {parts[k], g.guarded});
+    }
+  }
+
   void visit_scan(Value y) {
     std::vector<std::optional<Value>> cotangents(y.as<op::Scan>()->body->outputs.size());
     for (const auto& [index, terms] : results_[y.id]) cotangents[index] = total(terms);
@@ -109,9 +120,8 @@ class Sweep {
   Builder& caller_;
   Builder builder_;
   Over over_;
-  std::vector<ValueId> wanted_;
   Marks active_;
-  std::vector<Received> received_;
+  std::unordered_map<ValueId, Received> received_;
   std::map<ValueId, std::map<int, std::vector<Value>>> results_;  // by scan, then by result
 };
 
@@ -122,13 +132,12 @@ std::vector<Value> gradients(Value u, const std::vector<Value>& values, Over ove
     if (x.dtype() != DType::Float) fail(origin.span, "there is no gradient with respect to {}", to_string(x.type()));
   }
 
-  Builder builder{u.builder->graph, {origin.span, origin.layer, "", Part::Backward}};
+  Builder builder{u.builder->graph, backward(origin)};
   const Seed seed{u, builder.constant(1)};
-  const std::vector<Received> received = Sweep(builder, values, over).run({seed});
+  const std::vector<Received> received = Sweep(builder, over).run({seed}, values);
   std::vector<Value> results;
   for (size_t i = 0; i < values.size(); ++i) {
-    if (over == Over::Batch)
-      builder.origin = {values[i].node().origin.span, values[i].node().origin.layer, "", Part::Backward};
+    if (over == Over::Batch) builder.origin = backward(values[i].node().origin);
     const std::optional<Value> gradient = total(received[i].terms);
     results.push_back({u.builder, gradient ? gradient->id : builder.constant(0, values[i].type()).id});
   }
@@ -136,6 +145,8 @@ std::vector<Value> gradients(Value u, const std::vector<Value>& values, Over ove
 }
 
 }  // namespace
+
+Origin backward(const Origin& origin) { return {origin.span, origin.layer, "", Part::Backward}; }
 
 Value grad(Value u, Value x) { return gradients(u, {x}, Over::Example)[0]; }
 
@@ -145,7 +156,7 @@ std::vector<Value> batch_gradients(Value objective, const std::vector<Value>& va
 }
 
 std::vector<Received> pull_back(Builder& builder, const std::vector<Seed>& seeds, const std::vector<Value>& values) {
-  return Sweep(builder, values, Over::Example).run(seeds);
+  return Sweep(builder, Over::Example).run(seeds, values);
 }
 
 std::optional<Value> total(const std::vector<Value>& terms) {

@@ -15,6 +15,9 @@ Value grad(Value u, Value x);
 /// The gradients of a shared scalar, such as a batch's loss. That of a shared value is summed over the batch.
 std::vector<Value> batch_gradients(Value objective, const std::vector<Value>& values);
 
+/// The origin of the derivative of a value with this one.
+Origin backward(const Origin& origin);
+
 /// A value, and the cotangent that starts there.
 struct Seed {
   Value value;

@@ -11,7 +11,7 @@
 #include <fmt/format.h>
 
 #include "ir/drawing.h"
-#include "ir/graph/dependence.h"
+#include "ir/graph/ops/rules.h"
 #include "ir/graph/text.h"
 
 namespace nnc {
@@ -24,10 +24,7 @@ bool is(const Node& node) {
   return (std::holds_alternative<Primitives>(node.op) || ...);
 }
 
-bool is_view(const Node& node) {
-  return is<op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Windows, op::StopGradient, op::WithDerivative>(
-      node);
-}
+bool is_folded(const Node& node) { return op::is_view(node.op) || is<op::StopGradient, op::WithDerivative>(node); }
 
 std::string_view caption(const Op& op) {
   constexpr std::array<std::string_view, 3> reductions{"sum", "largest", "smallest"};
@@ -117,7 +114,7 @@ class Drawing {
     std::vector<size_t> leader(graph.size());
     for (size_t i = graph.size(); i-- > 0;) {
       const Node& node = graph[id_at(i)];
-      const bool joins = users[i].size() == 1 && (is_view(node) || can_join(node, graph[id_at(*users[i].begin())]));
+      const bool joins = users[i].size() == 1 && (is_folded(node) || can_join(node, graph[id_at(*users[i].begin())]));
       leader[i] = joins ? *users[i].begin() : i;
       for (const ValueId id : node.operands) users[index_of(id)].insert(leader[i]);
     }
@@ -139,7 +136,7 @@ class Drawing {
       Boxes operands;
       for (const ValueId id : node.operands) operands.push_back(boxes[index_of(id)]);
 
-      if (is_view(node)) {
+      if (is_folded(node)) {
         boxes[i] = operands[0];
       } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
         boxes[i] = results[node.operands[0]][result->index];

@@ -1,54 +1,19 @@
-// Constant folding, and the algebra of element-wise primitives.
+// The algebra of element-wise primitives.
 #include <cmath>
 #include <set>
 
 #include "compiler/transforms/rewrites/rewrites.h"
-#include "ir/graph/ops/rules.h"
 
 namespace nnc::transforms {
 namespace {
 
 using enum op::Elementwise;
 
-/// A larger table would cost more in the compiled object than computing it does.
-constexpr int64_t largest_folded = 256;
-
-bool only_moves_elements(Value y) {
-  return y.as<op::Broadcast>() || y.as<op::Reshape>() || y.as<op::Transpose>() || y.as<op::Slice>() ||
-         y.as<op::Windows>() || y.as<op::StopGradient>();
-}
-
-Rewritten fold_splats(Value y) {
-  const double first = *y.operand(0).splat();
-  const bool keeps_zeros =
-      y.as<op::Pad>() || y.as<op::Reduce>() || y.as<op::BatchSum>() || y.as<op::OverlapAdd>() || y.as<op::ScatterAdd>();
-  if (only_moves_elements(y) || y.as<op::Gather>() || (keeps_zeros && first == 0)) return y.filled(first);
-
-  const auto* kind = y.as<op::Elementwise>();
-  const std::vector<Value> operands = y.operands();
-  if (kind == nullptr || !std::ranges::all_of(operands, [](Value x) { return x.splat().has_value(); })) return {};
-  const auto number = [&](size_t k) { return k < operands.size() ? *operands[k].splat() : 0; };
-  return y.filled(op::apply(*kind, operands.back().dtype(), first, number(1), number(2)));
-}
-
-Rewritten fold_tables(Value y) {
-  const auto is_small = [](Value x) { return element_count(x.shape()) <= largest_folded; };
-  if (y.as<op::BatchSum>() || y.as<op::Broadcast>() || !is_small(y)) return {};
-  const std::vector<Value> operands = y.operands();
-  if (!std::ranges::all_of(operands, [&](Value x) { return x.as<op::Constant>() && is_small(x); })) return {};
-
-  const Graph& graph = y.builder->graph;
-  std::vector<Tensor> tensors;
-  for (const Value x : operands) tensors.push_back(op::evaluate(*x.as<op::Constant>(), {graph, x.node()}));
-  op::Call call{graph, y.node()};
-  for (const Tensor& tensor : tensors) call.operands.push_back(&tensor);
-  Tensor result = std::visit([&](const auto& primitive) { return op::evaluate(primitive, call); }, y.node().op);
-  return y.builder->add(op::Constant{y.type(), std::move(result.values)});
-}
-
+/// A power of two whose inverse is an ordinary float32 too, with room to spare.
 bool has_exact_inverse(double number) {
+  constexpr int largest_exponent = 99;
   int exponent = 0;
-  return std::abs(std::frexp(number, &exponent)) == 0.5 && std::abs(exponent) < 100;
+  return std::abs(std::frexp(number, &exponent)) == 0.5 && std::abs(exponent) <= largest_exponent;
 }
 
 Rewritten power(Value x, double exponent) {
@@ -130,7 +95,7 @@ Rewritten before_broadcast(Value y) {
   if (varying.size() == y.rank()) return {};
 
   const std::vector<int> axes(varying.begin(), varying.end());
-  const Shape shape = op::pick(y.shape(), axes);
+  const Shape shape = pick(y.shape(), axes);
   std::vector<Value> smaller;
   for (const Value x : y.operands()) {
     smaller.push_back(x.splat() ? y.builder->constant(*x.splat(), {x.dtype(), shape})
@@ -152,17 +117,6 @@ Rewritten before_reshape(Value y) {
 }
 
 }  // namespace
-
-Rewritten fold_constants(Value y) {
-  if (const auto* constant = y.as<op::Constant>(); constant != nullptr && constant->values.size() > 1) {
-    const op::Constant uniform{y.type(), std::vector(constant->values.size(), constant->values[0])};
-    if (*constant == uniform) return y.filled(constant->values[0]);
-  }
-  if (y.node().operands.empty() || y.as<op::Scan>() || y.as<op::WithDerivative>() || !y.operand(0).as<op::Constant>())
-    return {};
-  if (const Rewritten result = y.operand(0).splat() ? fold_splats(y) : Rewritten{}) return result;
-  return fold_tables(y);
-}
 
 Rewritten rewrite_elementwise(Value y) {
   const auto* kind = y.as<op::Elementwise>();

@@ -1,14 +1,16 @@
 // The local rules of `simplify`. Each takes a new value, and may give a cheaper one that equals it.
 #pragma once
 
-#include <algorithm>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
-#include "compiler/transforms/simplify.h"
-#include "ir/graph/value.h"
+#include "ir/graph/ops/rules.h"
 
 namespace nnc::transforms {
+
+using op::pick;
+using op::places;
 
 using Rewritten = std::optional<Value>;
 
@@ -23,9 +25,12 @@ struct Uses {
   }
 };
 
+/// The `op::part_starts` of each concatenation that has been sliced, since it may be sliced once for every part.
+using PartStarts = std::unordered_map<ValueId, std::vector<int64_t>>;
+
 Rewritten fold_constants(Value y);
 Rewritten rewrite_elementwise(Value y);
-Rewritten rewrite_view(Value y, const Uses& uses);
+Rewritten rewrite_view(Value y, const Uses& uses, PartStarts& part_starts);
 Rewritten rewrite_sum(Value y, const Uses& uses);
 
 /// A sum of pads that tile an axis, as a concatenation. `y` is the last addition.
@@ -36,13 +41,5 @@ Rewritten multiply_out(Value y);
 
 /// `x`, spread over `shape` so that its axis i lies at `axes[i]`. These may come in any order.
 Value spread(Value x, const Shape& shape, const std::vector<int>& axes);
-
-/// Where each of `items` stands in `among`.
-template <class List>
-std::vector<int> places(const List& items, const List& among) {
-  std::vector<int> result;
-  for (const auto& item : items) result.push_back(static_cast<int>(std::ranges::find(among, item) - among.begin()));
-  return result;
-}
 
 }  // namespace nnc::transforms

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "compiler/transforms/rewrites/rewrites.h"
-#include "ir/graph/ops/rules.h"
 
 namespace nnc::transforms {
 namespace {
@@ -85,7 +84,7 @@ Value reduce_through(Value y, const op::Reduce& outer, Value source, const std::
     }
   }
   const int64_t copies =
-      element_count(op::pick(y.operand(0).shape(), outer.axes)) / element_count(op::pick(source.shape(), reduced));
+      element_count(pick(y.operand(0).shape(), outer.axes)) / element_count(pick(source.shape(), reduced));
   Value result = reduce(outer.kind, source, reduced);
   if (outer.kind == op::Reduction::Sum) result = result * static_cast<double>(copies);
   return spread(result, y.shape(), places(remaining, kept));
@@ -124,11 +123,11 @@ Rewritten multiply_out(Value y) {
   const auto* letters = y.as<op::Contract>();
   if (letters == nullptr) return {};
   const auto is_kept = [&](char letter) { return has(letters->result, letter); };
-  if (element_count(op::pick(y.operand(0).shape(), Factor{y, letters->left}.drop_letters(is_kept))) > 1) return {};
+  if (element_count(pick(y.operand(0).shape(), Factor{y, letters->left}.drop_letters(is_kept))) > 1) return {};
 
   const auto spread_out = [&](Factor factor) {
     const std::vector<int> kept = all_axes(factor.value.rank(), factor.drop_letters(is_kept));
-    const Value value = reshape(factor.value, op::pick(factor.value.shape(), kept));
+    const Value value = reshape(factor.value, pick(factor.value.shape(), kept));
     return spread(value, y.shape(), places(factor.letters, letters->result));
   };
   const Value left = spread_out({y.operand(0), letters->left});

@@ -2,18 +2,10 @@
 #include <map>
 
 #include "compiler/transforms/rewrites/rewrites.h"
-#include "ir/graph/ops/rules.h"
 #include "ir/overloaded.h"
 
 namespace nnc::transforms {
 namespace {
-
-template <class List>
-List permuted(const List& list, const std::vector<int>& order) {
-  List result;
-  for (const int axis : order) result.push_back(list[axis]);
-  return result;
-}
 
 std::vector<int> longer_than_one(const Shape& shape) {
   std::vector<int> axes = all_axes(shape.size());
@@ -23,7 +15,7 @@ std::vector<int> longer_than_one(const Shape& shape) {
 
 Rewritten rewrite(const op::Broadcast& outer, Value x) {
   if (const auto* inner = x.as<op::Broadcast>())
-    return broadcast(x.operand(0), outer.shape, permuted(outer.axes, inner->axes));
+    return broadcast(x.operand(0), outer.shape, pick(outer.axes, inner->axes));
   if (element_count(x.shape()) == element_count(outer.shape)) return reshape(x, outer.shape);
   return {};
 }
@@ -37,22 +29,21 @@ Rewritten rewrite(const op::Reshape& outer, Value x) {
   // A broadcast absorbs any reshape of a single element, and one that only adds or drops axes of size 1.
   const std::vector<int> before = longer_than_one(x.shape());
   const std::vector<int> after = longer_than_one(outer.shape);
-  const std::vector<int> varying = permuted(inner->axes, longer_than_one(x.operand(0).shape()));
-  if (!varying.empty() && permuted(x.shape(), before) != permuted(outer.shape, after)) return {};
-  const Value source = reshape(x.operand(0), permuted(x.shape(), varying));
-  return broadcast(source, outer.shape, permuted(after, places(varying, before)));
+  const std::vector<int> varying = pick(inner->axes, longer_than_one(x.operand(0).shape()));
+  if (!varying.empty() && pick(x.shape(), before) != pick(outer.shape, after)) return {};
+  const Value source = reshape(x.operand(0), pick(x.shape(), varying));
+  return broadcast(source, outer.shape, pick(after, places(varying, before)));
 }
 
 Rewritten rewrite(const op::Transpose& outer, Value x, const Uses& uses) {
   if (outer.order == all_axes(x.rank())) return x;
-  if (const auto* inner = x.as<op::Transpose>()) return transpose(x.operand(0), permuted(inner->order, outer.order));
+  if (const auto* inner = x.as<op::Transpose>()) return transpose(x.operand(0), pick(inner->order, outer.order));
   if (const auto* inner = x.as<op::Broadcast>()) {
-    return spread(x.operand(0), permuted(x.shape(), outer.order), places(inner->axes, outer.order));
+    return spread(x.operand(0), pick(x.shape(), outer.order), places(inner->axes, outer.order));
   }
   if (!uses.once(x)) return {};
   if (const auto* product = x.as<op::Contract>()) {
-    return contract(x.operand(0), x.operand(1),
-                    {product->left, product->right, permuted(product->result, outer.order)});
+    return contract(x.operand(0), x.operand(1), {product->left, product->right, pick(product->result, outer.order)});
   }
   if (x.as<op::BatchSum>() && x.operand(0).as<op::Contract>() && uses.once(x.operand(0))) {
     return batch_sum(transpose(x.operand(0), outer.order));
@@ -92,7 +83,7 @@ Rewritten last_row(Value y, const op::Slice& outer, Value stack) {
   return {};
 }
 
-Rewritten rewrite(Value y, const op::Slice& outer, Value x) {
+Rewritten rewrite(Value y, const op::Slice& outer, Value x, PartStarts& part_starts) {
   const auto& [axis, start, step, size] = outer;
   if (size == 1 && step != 1) return slice(x, axis, start, 1);
   if (step == 1 && size == x.shape()[axis]) return x;
@@ -108,11 +99,10 @@ Rewritten rewrite(Value y, const op::Slice& outer, Value x) {
     return slice_of_pad(y, outer, *inner, x.operand(0));
   }
   if (const auto* inner = x.as<op::Concat>(); inner != nullptr && inner->axis == axis) {
-    int64_t offset = 0;
-    for (const Value part : x.operands()) {
-      if (const Rewritten result = slice_within(outer, part, offset)) return result;
-      offset += part.shape()[axis];
-    }
+    std::vector<int64_t>& starts = part_starts[x.id];
+    if (starts.empty()) starts = op::part_starts(x);
+    const auto part = std::ranges::upper_bound(starts, start) - starts.begin() - 1;
+    return slice_within(outer, x.operand(part), starts[part]);
   }
   return x.as<op::Result>() ? last_row(y, outer, x) : Rewritten{};
 }
@@ -149,7 +139,7 @@ Value spread(Value x, const Shape& shape, const std::vector<int>& axes) {
   return broadcast(transpose(x, places(ascending, axes)), shape, ascending);
 }
 
-Rewritten rewrite_view(Value y, const Uses& uses) {
+Rewritten rewrite_view(Value y, const Uses& uses, PartStarts& part_starts) {
   if (y.node().operands.empty()) return {};
   const Value x = y.operand(0);
   const auto if_same_size = [&](bool holds) {
@@ -158,7 +148,7 @@ Rewritten rewrite_view(Value y, const Uses& uses) {
   return std::visit(Overloaded{[&](const op::Broadcast& view) { return rewrite(view, x); },
                                [&](const op::Reshape& view) { return rewrite(view, x); },
                                [&](const op::Transpose& view) { return rewrite(view, x, uses); },
-                               [&](const op::Slice& view) { return rewrite(y, view, x); },
+                               [&](const op::Slice& view) { return rewrite(y, view, x, part_starts); },
                                [&](const op::Pad& view) { return rewrite(view, x); },
                                [&](const op::Concat& view) { return rewrite(view, y.operands()); },
                                [&](const op::Windows& view) { return if_same_size(view.size == 1); },

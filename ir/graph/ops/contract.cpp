@@ -6,13 +6,6 @@
 namespace nnc::op {
 namespace {
 
-/// Where each of `letters` stands in `among`.
-std::vector<int> places(const std::string& letters, const std::string& among) {
-  std::vector<int> result;
-  for (const char letter : letters) result.push_back(static_cast<int>(among.find(letter)));
-  return result;
-}
-
 Shape joined(Shape left, const Shape& right) {
   left.insert(left.end(), right.begin(), right.end());
   return left;
@@ -25,7 +18,7 @@ std::vector<int64_t> offsets(const std::string& letters, const Shape& sizes, con
   std::vector<int64_t> result;
   Index own(axes.size());
   for_each_index(sizes, [&](const Index& index) {
-    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] = from[axis] < 0 ? 0 : index[from[axis]];
+    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] = from[axis] < index.size() ? index[from[axis]] : 0;
     result.push_back(offset(shape, own));
   });
   return result;

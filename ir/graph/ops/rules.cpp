@@ -60,10 +60,10 @@ int64_t offset(const Shape& shape, const Index& index) {
   return result;
 }
 
-Index pick(const Index& index, const std::vector<int>& axes) {
-  Index result(axes.size());
-  for (size_t i = 0; i < axes.size(); ++i) result[i] = index[axes[i]];
-  return result;
+bool is_view(const Op& op) {
+  return std::holds_alternative<Broadcast>(op) || std::holds_alternative<Reshape>(op) ||
+         std::holds_alternative<Transpose>(op) || std::holds_alternative<Slice>(op) ||
+         std::holds_alternative<Windows>(op);
 }
 
 Value operator*(Cotangent g, Operand factor) {

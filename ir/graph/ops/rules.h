@@ -1,6 +1,7 @@
 // The rules that every primitive has. Each file beside this one defines them for one family.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <span>
@@ -50,8 +51,27 @@ int64_t offset(const Shape& shape, const Index& index);
 inline double at(const Tensor& tensor, const Index& index) { return tensor.values[offset(tensor.shape, index)]; }
 inline double& at(Tensor& tensor, const Index& index) { return tensor.values[offset(tensor.shape, index)]; }
 
-/// The entries of an index or a shape at these axes.
-Index pick(const Index& index, const std::vector<int>& axes);
+/// The entries at these axes of an index, a shape, or any other list with one for each axis.
+template <class List>
+List pick(const List& list, const std::vector<int>& axes) {
+  List result(axes.size(), {});
+  for (size_t i = 0; i < axes.size(); ++i) result[i] = list[axes[i]];
+  return result;
+}
+
+/// Where each of `items` stands in `among`. One that is not there gets the size of `among`.
+template <class List>
+std::vector<int> places(const List& items, const List& among) {
+  std::vector<int> result;
+  for (const auto& item : items) result.push_back(static_cast<int>(std::ranges::find(among, item) - among.begin()));
+  return result;
+}
+
+/// Whether each element of the result is an element of the one operand, at a place known at compile time.
+bool is_view(const Op& op);
+
+/// Where each operand of a `Concat` starts along its axis, and then where the last one ends.
+std::vector<int64_t> part_starts(Value concat);
 
 /// One element of an element-wise primitive, whose last operand is of kind `dtype`.
 double apply(Elementwise kind, DType dtype, double a, double b = 0, double c = 0);
@@ -119,7 +139,6 @@ NNC_DIFFERENTIABLE_RULES(Reshape);
 NNC_DIFFERENTIABLE_RULES(Transpose);
 NNC_DIFFERENTIABLE_RULES(Slice);
 NNC_DIFFERENTIABLE_RULES(Pad);
-NNC_DIFFERENTIABLE_RULES(Concat);
 NNC_DIFFERENTIABLE_RULES(Reduce);
 NNC_DIFFERENTIABLE_RULES(BatchSum);
 NNC_DIFFERENTIABLE_RULES(Contract);
@@ -127,11 +146,15 @@ NNC_DIFFERENTIABLE_RULES(Windows);
 NNC_DIFFERENTIABLE_RULES(OverlapAdd);
 NNC_DIFFERENTIABLE_RULES(Gather);
 NNC_DIFFERENTIABLE_RULES(ScatterAdd);
+NNC_RULES(Concat);
 NNC_RULES(Scan);
 NNC_RULES(Result);
 
 #undef NNC_DIFFERENTIABLE_RULES
 #undef NNC_RULES
+
+/// The cotangents of all the parts at once, since each starts where the one before ends.
+std::vector<Value> concat_derivative(Value concat, Value g);
 
 /// A scan is differentiated all at once: from its results' cotangents, to terms for each operand that is `active`.
 std::vector<Received> scan_derivative(Value scan, const std::vector<std::optional<Value>>& cotangents,

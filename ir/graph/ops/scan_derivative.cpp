@@ -167,18 +167,15 @@ std::vector<Received> scan_derivative(Value node, const std::vector<std::optiona
   const int sequences = static_cast<int>(feeds.size()) - carries + forward.sequences;
   for (size_t i = forward.carries; i < active.size(); ++i) feeds.push_back({body.inputs()[i], node.operand(i)});
 
-  for (size_t i = 0; i < joint.size(); ++i) {
-    Origin& origin = joint.origin(id_at(i));
-    origin = {origin.span, origin.layer, "", Part::Backward};
-  }
+  for (size_t i = 0; i < joint.size(); ++i) joint.origin(id_at(i)) = backward(joint[id_at(i)].origin);
   std::vector<ValueId> arguments;
   std::vector<Value> operands;
   for (const Feed& feed : feeds) {
     arguments.push_back(feed.inside);
     operands.push_back(feed.operand);
   }
-  const Scan backward{cut(joint, arguments, outputs), carries, sequences, forward.length, !forward.reverse};
-  const std::vector<Value> results = scan(*node.builder, backward, operands);
+  const Scan reversed{cut(joint, arguments, outputs), carries, sequences, forward.length, !forward.reverse};
+  const std::vector<Value> results = scan(*node.builder, reversed, operands);
 
   for (size_t k = 0; k < results.size(); ++k) {
     const int i = receivers[k];

@@ -105,10 +105,19 @@ Tensor evaluate(const Concat& concat, const Call& call) {
   return result;
 }
 
-Value derivative(const Concat& concat, const Reverse& reverse) {
-  int64_t start = 0;
-  for (size_t i = 0; i < reverse.operand; ++i) start += reverse.y.operand(i).shape()[concat.axis];
-  return slice(reverse.g.value, concat.axis, start, reverse.x().shape()[concat.axis]);
+std::vector<int64_t> part_starts(Value concat) {
+  std::vector<int64_t> starts{0};
+  for (const Value part : concat.operands()) starts.push_back(starts.back() + part.shape()[concat.as<Concat>()->axis]);
+  return starts;
+}
+
+std::vector<Value> concat_derivative(Value concat, Value g) {
+  const std::vector<int64_t> starts = part_starts(concat);
+  std::vector<Value> parts;
+  for (size_t k = 0; k + 1 < starts.size(); ++k) {
+    parts.push_back(slice(g, concat.as<Concat>()->axis, starts[k], starts[k + 1] - starts[k]));
+  }
+  return parts;
 }
 
 }  // namespace nnc::op

@@ -6,11 +6,7 @@
 namespace nnc::op {
 namespace {
 
-std::vector<int> inverse(const std::vector<int>& order) {
-  std::vector<int> result(order.size());
-  for (int axis = 0; axis < order.size(); ++axis) result[order[axis]] = axis;
-  return result;
-}
+std::vector<int> inverse(const std::vector<int>& order) { return places(all_axes(order.size()), order); }
 
 }  // namespace
 
