@@ -1,3 +1,10 @@
+// The stages, each in a folder that includes only those before it:
+//
+//   syntax/     text to tokens to a tree, for a file and its imports
+//   values/     what expressions evaluate to, and the graph that is being built
+//   builtins/   operators and primitive functions on those values
+//   prelude/    the library, written in the language itself
+//   elaborate/  the interpreter, which runs the prelude and then the model
 #include "compiler/frontend/frontend.h"
 
 #include "compiler/frontend/elaborate/interpreter.h"
@@ -37,7 +44,7 @@ Model elaborate(const std::shared_ptr<const Source>& source, const Settings& set
   }
   for (Model* model : {&training, &inference}) {
     model->variables = context.variables;
-    model->statistics = context.statistics;
+    model->statistics = context.statistics.all;
   }
   return mode == Mode::Training ? pruned(context.graph, std::move(training), inference)
                                 : pruned(context.graph, std::move(inference), training);

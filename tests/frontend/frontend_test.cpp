@@ -97,6 +97,17 @@ TEST(Elaboration, EqualStatisticsAreMeasuredOnce) {
   EXPECT_EQ(m.statistics.size(), 3);
 }
 
+TEST(Elaboration, AnOutputMayComeFromAScanThatAlsoReadsATarget) {
+  const std::string text = R"(
+    input x: float[3]
+    target y: float[3]
+    fn both(_, row) = (none, (2 * row[0], row[0] - row[1]))
+    let (doubled, errors) = scan(both, none, (x, y))[1]
+    output p = )";
+  EXPECT_EQ(names(model(text + "doubled").outputs), Names{"p"});
+  EXPECT_TRUE(refuses(text + "errors", "depends on the target `y`"));
+}
+
 TEST(Elaboration, AStageUpdatesWhatItsLossReachesAndIsNotFrozen) {
   const Model m = model(R"(
     input x: float[2]
@@ -208,6 +219,25 @@ TEST(Limits, RunawayProgramsAreRefused) {
   EXPECT_TRUE(refuses("layer many[1000000] = Linear(1, 1)", "limit"));
   EXPECT_TRUE(refuses("let parts = split(zeros(1000000000), 1)", "limit"));
   EXPECT_TRUE(refuses("let a = 10 ** 30", "too large"));
+}
+
+/// Any work that grew with the square of these counts would meet the limit on steps.
+TEST(Limits, ThousandsOfEachThingAreWithinThem) {
+  const auto lines = [](int count, const std::string& line) {
+    std::string text;
+    for (int i = 1; i <= count; ++i) text += fmt::format(fmt::runtime(line), i, i - 1) + '\n';
+    return text;
+  };
+  const std::string start = "input x: float[2000]\nlet h0 = x[0]\n";
+  EXPECT_EQ(model(start + lines(10000, "output h{0} = sin(h{1})")).outputs.size(), 10000);
+  EXPECT_EQ(model(start + lines(4000, "output h{0} = grad(h{1} * h{1}, h{1})")).outputs.size(), 4000);
+  EXPECT_EQ(model(start + lines(2000, "output h{0} = standardize(x[{1}])")).statistics.size(), 4000);
+  EXPECT_EQ(model(start + lines(3000, "param w{0} = 1; train s{0} {{ loss = w{0}; optimizer = sgd }}")).stages.size(),
+            3000);
+  const std::string chained = "param c0 = 1\n" + lines(4000, "let c{0} = sin(c{1}); param w{0} = c{0}");
+  EXPECT_EQ(names(model(chained + "output y = w4000").variables), (Names{"c0", "w4000"}));
+  const Model frozen = model("layer b[8000] = Linear(1, 1, false)\ntrain { loss = b([1]); freeze = b[1:] }");
+  EXPECT_EQ(frozen.stages[0].trained.size(), 1);
 }
 
 /// Deletes, repeats or replaces a few words, numbers or symbols.

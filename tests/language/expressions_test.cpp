@@ -27,12 +27,20 @@ TEST(Operators, FollowPythonAtCompileTimeAndAtRunTime) {
       {"[-7.5 // two, -7.5 % two, 7 / two]", {-4, 0.5, 3.5}},
       {"[1 < two < 3, 1 < two < 2, not two == 2 or true and two >= 3, two != 2.0]", {1, 0, 0, 0}},
       {"(two > 1) + (two > 0)", {2}},
+      {"[5, 6][two ** 0]", {6}},
       {"[int(-1.4 * two), floor(-1.4 * two), sign(-two), abs(-two), bool(two)]", {-2, -3, -1, 2, 1}},
       {"where(two > 1, 1, 0.5) + minimum(two, 1) + maximum(two, 1.5)", {4}},
       {"two * 3_000_000_000.0 + .5e1", {6000000005}},
   };
   expect_values(table, "let two = 2");
   expect_values(table, "param p: float = 2\nlet two = int(p)");
+}
+
+TEST(Operators, CompileTimeIntegersKeepAll64Bits) {
+  expect_values(
+      {{"[big + 1 == big, big + 1 != big, big < big + 1, big >= big + 1, [big] == [big + 1]]", {0, 1, 1, 0, 0}},
+       {"int(big - 1 + big) % 10", {7}}},
+      "const big = 2 ** 62");
 }
 
 TEST(Operators, StretchOneOperand) {

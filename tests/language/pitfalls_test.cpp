@@ -34,6 +34,17 @@ TEST_P(Pitfalls, CrossEntropiesOfExtremeLogits) {
   expect("", "binary_cross_entropy(x, x > 0)", {inf, -inf}, {0, 0}, {0, 0});
 }
 
+TEST_P(Pitfalls, AnIgnoredLabelAddsNothingEvenIfAllAre) {
+  expect("[2, 2]", "cross_entropy(x, [-100, 1], ignore_index = -100)", {NAN, inf, 0, 0}, {std::log(2)},
+         {0, 0, 0.5, -0.5});
+  expect("[2, 2]", "cross_entropy(x, [1, 1], weight = [1, 2], ignore_index = 1)", {1, 2, 3, 4}, {0}, {0, 0, 0, 0});
+}
+
+TEST_P(Pitfalls, AnEdgeGetsTheGradientsOfItsCopies) {
+  expect("[3]", "sum(square(pad(x, [2, 1], mode = 'reflect')))", {1, 2, 3}, {31}, {2, 12, 12});
+  expect("[3]", "sum(square(pad(x, [2, 1], mode = 'replicate')))", {1, 2, 3}, {25}, {6, 4, 12});
+}
+
 TEST_P(Pitfalls, ABranchNotTakenAddsNothing) {
   expect("", "where(x > 0, sqrt(x), 0)", {-1, 0, 4}, {0, 0, 2}, {0, 0, 0.25});
   expect("", "where(x > 0, x * log(x), 0)", {-1, 0, 1}, {0, 0, 0}, {0, 0, 1});

@@ -71,6 +71,40 @@ TEST(Prelude, LayersArePyTorchs) {
   }
 }
 
+TEST(Prelude, ClassWeightsAndIgnoredClassesArePyTorchs) {
+  const std::vector<std::pair<std::string, Numbers>> table{
+      {"cross_entropy(x, [2, 0, 1], weight = w)", {1.36046035318}},
+      {"cross_entropy(x, [2, 0, 1], ignore_index = 0)", {1.19306134346}},
+      {"cross_entropy(x, [2, 0, 1], 0, 'none', w, 1)", {0.108138333685, 0.313780863337, 0}},
+      {"cross_entropy(x, [[0, 0.3, 0.7], [1, 0, 0], [0.2, 0.2, 0.6]], 0.2, weight = w)", {1.24144275123}},
+      {"cross_entropy(x[0], 1, weight = w, reduction = 'sum')", {3.43255333474}},
+      {"every_option", {1.83267717008}},
+      {"grad(every_option, x)",
+       {-0.0229291198036, -0.00780069124663, 0.0307298110503, 0, 0, 0, 0.00414071516498, -0.609590187118,
+        0.605449471953}},
+  };
+  const std::string before = R"(
+    param x = [[-2, 0.5, 2], [1.5, 0.25, -1], [0, 1, 3]]
+    const w = [1, 2, 0.5]
+    let every_option = cross_entropy(x, [2, -100, 1], label_smoothing = 0.2, weight = w, ignore_index = -100))";
+  for (const auto& [loss, expected] : table) EXPECT_TRUE(near(value_of(loss, before), expected)) << loss;
+}
+
+TEST(Prelude, PadsArePyTorchs) {
+  const std::vector<std::tuple<std::string, Numbers, Numbers>> table{
+      {"padded([2, 1])", {3, 2, 1, 2, 3, 2, 6, 5, 4, 5, 6, 5}, {1, 1, 1, 2, 3, 3, 4, 4, 4, 5, 6, 6}},
+      {"padded([1, 0, 0, 1])", {2, 1, 2, 3, 5, 4, 5, 6, 2, 1, 2, 3}, {1, 1, 2, 3, 4, 4, 5, 6, 4, 4, 5, 6}},
+      {"padded([-1, 2])", {2, 3, 2, 1, 5, 6, 5, 4}, {2, 3, 3, 3, 5, 6, 6, 6}},
+      {"padded([2, -2])", {3, 2, 1, 6, 5, 4}, {1, 1, 1, 4, 4, 4}},
+      {"grad(sum(square(padded([2, 1, 1, 0]))), x)", {2, 12, 12, 16, 60, 48}, {12, 8, 24, 24, 10, 24}},
+  };
+  const std::string before = "param x = [[1, 2, 3], [4, 5, 6]]\nfn padded(widths) = pad(x, widths, mode = ";
+  for (const auto& [expression, reflected, replicated] : table) {
+    EXPECT_TRUE(near(value_of(expression, before + "'reflect')"), reflected)) << expression;
+    EXPECT_TRUE(near(value_of(expression, before + "'replicate')"), replicated)) << expression;
+  }
+}
+
 TEST(Prelude, OptimizersArePyTorchs) {
   const std::vector<std::pair<std::string, Numbers>> table{
       {"sgd(0.1)", {0.0512, -1.2288}},

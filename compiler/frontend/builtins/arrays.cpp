@@ -30,7 +30,7 @@ Array to_array(Context& context, const Object& object) {
   if (const auto* array = object.as<Array>()) return *array;
   if (!object.is_number() && !object.is_list()) {
     if (object.is<None>()) fail("expected a number or a tensor, but got none");
-    fail("expected a number or a tensor, but got the {} {}", kind_of(object), describe(object));
+    fail("expected a number or a tensor, but got the {} {}", kind_of(object), describe_quoted(object));
   }
   op::Constant constant{{DType::Bool}};
   for (const Object* first = &object; first->is_list(); first = first->as<Sequence>()->items().data()) {

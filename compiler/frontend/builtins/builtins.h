@@ -18,14 +18,18 @@ using Arguments = std::vector<Object>;
 using Builtin = Object (*)(Context&, const Arguments&);
 using Builtins = std::unordered_map<std::string_view, Builtin>;
 
+/// The builtin of this name, from whichever of the families below has it.
+Builtin builtin(std::string_view name);
+
 Builtins elementwise_builtins();
 Builtins shape_builtins();
 Builtins reduction_builtins();
+Builtins product_builtins();
+Builtins loop_builtins();
 Builtins derivative_builtins();
 Builtins random_builtins();
 Builtins statistic_builtins();
 Builtins reflection_builtins();
-Object scan_builtin(Context& context, const Arguments& arguments);
 
 // arrays.cpp
 
@@ -58,7 +62,7 @@ Object binary_operator(Context& context, std::string_view symbol, const Object& 
 /// An element-wise primitive with the language's conversions and broadcasting. Constants fold.
 Object apply(Context& context, op::Elementwise kind, const std::vector<Object>& operands);
 
-// reductions.cpp
+// products.cpp
 
 Value matrix_product(Context& context, const Object& a, const Object& b);
 

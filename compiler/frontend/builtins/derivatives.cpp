@@ -7,7 +7,6 @@ namespace nnc::frontend {
 namespace {
 
 Object derivative(Context& context, const Arguments& a) {
-  context.spend_on_graph_pass();
   const Value u = to_floats(context, a[0]);
   if (element_count(u.shape()) != 1) {
     fail("`grad` takes a scalar, but {} has the shape {}; pick one element, or `sum` them", describe(a[0]),
@@ -21,7 +20,9 @@ Object derivative(Context& context, const Arguments& a) {
   if (x == nullptr || x->value.dtype() != DType::Float) {
     fail("`grad` is taken with respect to a tensor of floats, but {} is not one", describe(a[1]));
   }
-  if (!depends_on(context.graph, u.id, x->value.id)) {
+  const std::vector<ValueId> used = used_by(context.graph, {u.id}, Path::Any, x->value.id);
+  context.spend_on_items(used.size());
+  if (!std::ranges::binary_search(used, x->value.id)) {
     fail("{} does not use {}, so there is no `grad`{}", describe(a[0]), describe(a[1]),
          x->value.id > u.id ? "; name the value before using it, or write `grad(u, x)[0]` for `grad(u, x[0])`" : "");
   }

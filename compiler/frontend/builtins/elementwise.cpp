@@ -131,8 +131,14 @@ Object fold(Elementwise kind, DType dtype, const std::vector<Object>& operands) 
     return dtype == DType::Float ? number(chosen) : dtype == DType::Int ? integer(chosen) : operands[chosen];
   }
   if (kind == ToInt) {
-    if (!(std::abs(number(0)) < 0x1p63)) fail("{} is too large for an integer", describe(operands[0]));
+    if (dtype == DType::Float && !(std::abs(number(0)) < 0x1p63))
+      fail("{} does not fit an integer", describe(operands[0]));
     return integer(0);
+  }
+  if (dtype == DType::Int && is_comparison(kind)) {
+    // Doubles cannot tell large integers apart, so only their order is passed on.
+    const double order = integer(0) < integer(1) ? -1 : integer(0) > integer(1) ? 1 : 0;
+    return op::apply(kind, dtype, order, 0) != 0;
   }
   const bool gives_bool = is_comparison(kind) || is_logical(kind) || kind == ToBool;
   if (dtype == DType::Int && !gives_bool && kind != ToFloat) return fold_integers(kind, integer(0), integer(1));
@@ -162,7 +168,7 @@ Object power(Context& context, const Object& base, const Object& exponent) {
   if (!exponent.is_number()) return apply(context, Pow, {x, exponent});
   const double p = to_number(exponent, "the exponent");
   const bool stays_whole = dtype_of(x) == DType::Int && exponent.is<int64_t>() && p >= 0;
-  if (stays_whole && p == 0 && x.is_number()) return int64_t{1};
+  if (stays_whole && p == 0) return x.is_number() ? Object(int64_t{1}) : x.as<Array>()->value.filled(1);
   if (stays_whole && p > 0) return whole_power(context, x, *exponent.as<int64_t>());
   if (x.is<Array>() && p == 0.5) return apply(context, Sqrt, {x});
   if (x.is<Array>() && p == -0.5) return apply(context, Div, {1.0, apply(context, Sqrt, {x})});
@@ -210,7 +216,7 @@ Object where(Context& context, const Arguments& arguments) {
 }
 
 template <Elementwise Kind>
-Object builtin(Context& context, const Arguments& arguments) {
+Object applied(Context& context, const Arguments& arguments) {
   return apply(context, Kind, arguments);
 }
 
@@ -270,11 +276,11 @@ Object binary_operator(Context& context, std::string_view symbol, const Object& 
 
 Builtins elementwise_builtins() {
   return {
-      {"exp", builtin<Exp>},     {"expm1", builtin<Expm1>},   {"log", builtin<Log>},   {"log1p", builtin<Log1p>},
-      {"sqrt", builtin<Sqrt>},   {"abs", builtin<Abs>},       {"sign", builtin<Sign>}, {"floor", builtin<Floor>},
-      {"sin", builtin<Sin>},     {"cos", builtin<Cos>},       {"tanh", builtin<Tanh>}, {"sigmoid", builtin<Sigmoid>},
-      {"erf", builtin<Erf>},     {"float", builtin<ToFloat>}, {"int", builtin<ToInt>}, {"bool", builtin<ToBool>},
-      {"minimum", builtin<Min>}, {"maximum", builtin<Max>},   {"where", where}};
+      {"exp", applied<Exp>},     {"expm1", applied<Expm1>},   {"log", applied<Log>},   {"log1p", applied<Log1p>},
+      {"sqrt", applied<Sqrt>},   {"abs", applied<Abs>},       {"sign", applied<Sign>}, {"floor", applied<Floor>},
+      {"sin", applied<Sin>},     {"cos", applied<Cos>},       {"tanh", applied<Tanh>}, {"sigmoid", applied<Sigmoid>},
+      {"erf", applied<Erf>},     {"float", applied<ToFloat>}, {"int", applied<ToInt>}, {"bool", applied<ToBool>},
+      {"minimum", applied<Min>}, {"maximum", applied<Max>},   {"where", where}};
 }
 
 }  // namespace nnc::frontend

@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/builtins/builtins.h"
 #include "ir/graph/copy.h"
+#include "ir/graph/ops/rules.h"
 
 namespace nnc::frontend {
 namespace {
@@ -98,11 +99,8 @@ bool widen(std::vector<Array>& carries, const std::vector<Array>& nexts, const O
 
 /// Cheaper to repeat inside the loop than to hand to it.
 bool is_free(const Node& node) {
-  const auto& op = node.op;
-  return std::holds_alternative<op::Constant>(op) || std::holds_alternative<op::Iota>(op) ||
-         std::holds_alternative<op::Broadcast>(op) || std::holds_alternative<op::Reshape>(op) ||
-         std::holds_alternative<op::Transpose>(op) || std::holds_alternative<op::Slice>(op) ||
-         std::holds_alternative<op::Windows>(op);
+  return op::is_view(node.op) || std::holds_alternative<op::Constant>(node.op) ||
+         std::holds_alternative<op::Iota>(node.op);
 }
 
 /// The values from outside the loop that its body uses.
@@ -140,9 +138,7 @@ int64_t length_of(const std::vector<Array>& xs) {
   return xs[0].value.shape()[0];
 }
 
-}  // namespace
-
-Object scan_builtin(Context& context, const Arguments& a) {
+Object scanned(Context& context, const Arguments& a) {
   std::vector<Array> carries = leaves_of(context, a[1]);
   const std::vector<Array> xs = leaves_of(context, a[2]);
   op::Scan loop{.carries = static_cast<int>(carries.size()), .length = length_of(xs)};
@@ -174,5 +170,9 @@ Object scan_builtin(Context& context, const Arguments& a) {
   Object last = rebuild(a[1], leaf);
   return tuple({std::move(last), rebuild(body.rows, leaf)});
 }
+
+}  // namespace
+
+Builtins loop_builtins() { return {{"scan", scanned}}; }
 
 }  // namespace nnc::frontend

@@ -100,28 +100,78 @@ Object split(Context& context, const Arguments& a) {
   return tuple(std::move(parts));
 }
 
-Object padded(Context& context, const Arguments& a) {
-  Value x = to_array(context, a[0]).value;
-  const std::vector<int64_t> widths = to_integers(a[1], "a width");
-  if (widths.size() % 2 != 0 || widths.size() > 2 * x.shape().size()) {
+/// What `pad` adds to one axis. A negative width takes away.
+struct Margins {
+  int axis = 0;
+  int64_t before = 0;
+  int64_t after = 0;
+};
+
+std::vector<Margins> margins_of(const Object& written, const Shape& shape) {
+  const std::vector<int64_t> widths = to_integers(written, "a width");
+  if (widths.size() % 2 != 0 || widths.size() > 2 * shape.size()) {
     fail("the widths are pairs (before, after) from the last axis back, but {} does not suit the shape {}",
-         describe(a[1]), to_string(x.shape()));
+         describe(written), to_string(shape));
   }
-  const auto extend = [&](Value inner) {
-    for (size_t i = 0; i < widths.size(); i += 2) {
-      const int axis = inner.rank() - 1 - static_cast<int>(i / 2);
-      const int64_t start = std::max<int64_t>(widths[i], 0);
-      const int64_t kept = inner.shape()[axis] + std::min<int64_t>(widths[i], 0) + std::min<int64_t>(widths[i + 1], 0);
-      const int64_t size = inner.shape()[axis] + widths[i] + widths[i + 1];
-      if (kept < 1) fail("the widths {} leave nothing of the shape {}", describe(a[1]), to_string(x.shape()));
-      inner = slice(inner, axis, start - widths[i], kept);
-      if (size != kept) inner = context.builder.add(op::Pad{axis, start, 1, size}, {inner});
+  std::vector<Margins> all;
+  for (size_t i = 0; i < widths.size(); i += 2) {
+    const auto [axis, before, after] =
+        all.emplace_back(Margins{static_cast<int>(shape.size() - 1 - i / 2), widths[i], widths[i + 1]});
+    if (shape[axis] + std::min<int64_t>(before, 0) + std::min<int64_t>(after, 0) < 1) {
+      fail("the widths {} leave nothing of the shape {}", describe(written), to_string(shape));
     }
-    return inner;
-  };
-  const Value result = extend(x);
-  if (result.id == x.id || to_number(a[2], "the padding's value") == 0) return result;
-  return apply(context, op::Elementwise::Select, {extend(convert(x, DType::Float).filled(1)) > 0, result, a[2]});
+  }
+  return all;
+}
+
+Value with_zeros(Value x, const std::vector<Margins>& margins) {
+  for (const auto [axis, before, after] : margins) {
+    const int64_t size = x.shape()[axis] + before + after;
+    const int64_t start = std::max<int64_t>(before, 0);
+    const int64_t kept = size - start - std::max<int64_t>(after, 0);
+    x = slice(x, axis, start - before, kept);
+    if (size != kept) x = x.builder->add(op::Pad{axis, start, 1, size}, {x});
+  }
+  return x;
+}
+
+/// Each margin mirrors the elements next to the edge, or else repeats the edge.
+Value with_edges(Value x, const std::vector<Margins>& margins, bool reflects) {
+  for (const auto [axis, before, after] : margins) {
+    const int64_t length = x.shape()[axis];
+    if (reflects && std::max(before, after) >= length) {
+      fail("an axis of {} can be reflected by at most {}, not {}", length, length - 1, std::max(before, after));
+    }
+    const auto repeated = [x, along = axis](int64_t edge, int64_t width) {
+      Shape shape = x.shape();
+      shape[along] = width;
+      return broadcast_to(slice(x, along, edge, 1), shape);
+    };
+    std::vector<Value> parts;
+    if (before > 0) parts.push_back(reflects ? slice(x, axis, before, before, -1) : repeated(0, before));
+    parts.push_back(x);
+    if (after > 0) parts.push_back(reflects ? slice(x, axis, length - 2, after, -1) : repeated(length - 1, after));
+    x = slice(concat(parts, axis), axis, std::max<int64_t>(-before, 0), length + before + after);
+  }
+  return x;
+}
+
+Object padded(Context& context, const Arguments& a) {
+  const Array x = to_array(context, a[0]);
+  const std::vector<Margins> margins = margins_of(a[1], x.value.shape());
+  if (a[2].is<std::string_view>())
+    fail("the third argument is the padding's value; write `mode = {}`", describe_quoted(a[2]));
+  const std::string_view mode = a[3].is<std::string_view>() ? *a[3].as<std::string_view>() : "";
+  if (mode == "reflect" || mode == "replicate") {
+    if (to_number(a[2], "the padding's value") != 0) fail("only the mode \"constant\" takes a `value`");
+    return viewed(x, with_edges(x.value, margins, mode == "reflect"));
+  }
+  if (mode != "constant") fail("`mode` is \"constant\", \"reflect\" or \"replicate\", not {}", describe_quoted(a[3]));
+
+  const Value result = with_zeros(x.value, margins);
+  if (result.id == x.value.id || to_number(a[2], "the padding's value") == 0) return result;
+  const Value is_inside = with_zeros(convert(x.value, DType::Float).filled(1), margins) > 0;
+  return apply(context, op::Elementwise::Select, {is_inside, result, a[2]});
 }
 
 Object windows(Context& context, const Arguments& a) {

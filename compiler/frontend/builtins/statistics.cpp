@@ -3,6 +3,8 @@
 #include <set>
 
 #include "compiler/frontend/builtins/builtins.h"
+#include "ir/graph/dependence.h"
+#include "ir/graph/text.h"
 
 namespace nnc::frontend {
 namespace {
@@ -21,9 +23,25 @@ bool same_expression(Context& context, ValueId first, ValueId second) {
   return true;
 }
 
-bool is_statistic(Context& context, const std::string& name) {
-  context.spend(context.statistics.size());
-  return std::ranges::count(context.statistics, name, &Statistic::variable) > 0;
+/// The distinct primitives of an expression, as text. Equal expressions have the same, however they share their parts.
+std::set<std::string> primitives_of(Context& context, ValueId value) {
+  std::set<std::string> primitives;
+  for (const ValueId id : used_by(context.graph, {value})) {
+    context.spend(1);
+    const Op& op = context.graph[id].op;
+    primitives.insert(std::string(name_of(op)) + attributes_text(op));
+  }
+  return primitives;
+}
+
+void require_data_alone(Context& context, Value value, const Object& written) {
+  using I = Ingredients;
+  const op::Input* input = context.ingredients.find(value.id, I::Variable | I::Seed | I::Step | I::Argument);
+  if (input == nullptr) return;
+  const std::string used = input->role == op::Role::Variable   ? fmt::format("`{}`", input->name)
+                           : input->role == op::Role::Argument ? "a step of `scan`"
+                                                               : "a random draw, the batch or the step";
+  fail("statistics are measured once, from the data alone, but {} depends on {}", describe(written), used);
 }
 
 /// After the value's own name where it has one, so that saved weights outlive edits to the model.
@@ -32,28 +50,26 @@ std::string name_for(Context& context, Statistic::Kind kind, std::string_view la
       !label.empty() && std::ranges::all_of(label, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
   const std::string stem =
       fmt::format("{}/{}", is_name ? label : "data", kind == Statistic::Kind::Mean ? "data_mean" : "data_std");
-  std::string name = stem;
-  for (int copy = 2; is_statistic(context, name); ++copy) name = fmt::format("{}.{}", stem, copy);
-  return name;
+  const int number = ++context.statistics.namesakes[stem];
+  return number == 1 ? stem : fmt::format("{}.{}", stem, number);
 }
 
 template <Statistic::Kind Kind>
 Object statistic(Context& context, const Arguments& a) {
   const Value of = to_floats(context, a[0]);
-  for (const op::Input* input : context.inputs_of(of)) {
-    if (input->role == op::Role::Data || is_statistic(context, input->name)) continue;
-    const std::string used = input->role == op::Role::Variable   ? fmt::format("`{}`", input->name)
-                             : input->role == op::Role::Argument ? "a step of `scan`"
-                                                                 : "a random draw, the batch or the step";
-    fail("statistics are measured once, from the data alone, but {} depends on {}", describe(a[0]), used);
+  require_data_alone(context, of, a[0]);
+  std::vector<Statistic>& all = context.statistics.all;
+  std::vector<size_t>& alike = context.statistics.by_primitives[primitives_of(context, of.id)];
+  for (const size_t i : alike) {
+    if (all[i].kind != Kind || !same_expression(context, all[i].of, of.id)) continue;
+    return context.input(all[i].variable, op::Role::Variable, of.type());
   }
-  for (const Statistic& known : context.statistics) {
-    if (known.kind != Kind || !same_expression(context, known.of, of.id)) continue;
-    return context.input(known.variable, op::Role::Variable, of.type());
-  }
-  const std::string name = name_for(context, Kind, a[0].label);
-  context.statistics.push_back({name, Kind, of.id});
-  return context.variable(name, Variable::Kind::Statistic, of.filled(Kind == Statistic::Kind::Mean ? 0 : 1));
+  alike.push_back(all.size());
+  all.push_back({name_for(context, Kind, a[0].label), Kind, of.id});
+  const Value initial = of.filled(Kind == Statistic::Kind::Mean ? 0 : 1);
+  const Value variable = context.variable(all.back().variable, Variable::Kind::Statistic, initial);
+  context.ingredients.declare(variable.id, Ingredients::Statistic);
+  return variable;
 }
 
 Value example_weight(Context& context) {

@@ -15,18 +15,6 @@ using S = Statement::Kind;
 /// An error lists no more of the calls that led to it.
 constexpr size_t max_notes = 4;
 
-Builtin builtin(std::string_view name) {
-  static const Builtins all = [] {
-    Builtins table{{"scan", scan_builtin}};
-    for (const auto family : {elementwise_builtins, shape_builtins, reduction_builtins, derivative_builtins,
-                              random_builtins, statistic_builtins, reflection_builtins}) {
-      table.merge(family());
-    }
-    return table;
-  }();
-  return all.at(name);
-}
-
 bool is_primitive(const Closure& function) {
   return function.scope->in_prelude() && function.definition->body.back().value->text == "primitive";
 }
@@ -56,7 +44,7 @@ Object Interpreter::call(const Expression& e, const Scope& scope) {
   if (new_layer_ && new_layer_->depth == calls_) {
     std::vector<std::string> texts;
     for (const auto& [name, value] : arguments) {
-      const std::string text = value.is<std::string_view>() ? '"' + describe(value) + '"' : describe(value);
+      const std::string text = describe_quoted(value);
       texts.push_back(name.empty() ? text : fmt::format("{} = {}", name, text));
       std::erase(texts.back(), '`');
     }
@@ -149,7 +137,7 @@ Object Interpreter::instantiate(const Closure& module, std::vector<Object> value
   Instance& layer = instances_.emplace_back(std::move(new_layer_->instance));
   new_layer_.reset();
   model_.layers.push_back({layer.name, layer.description});
-  context_.spend(layer.name.size() / 8);
+  context_.spend_on_items(layer.name.size());
 
   static const Name self{"self"};
   const auto outer = argument_scope(module, std::move(values));
@@ -220,7 +208,7 @@ std::shared_ptr<Scope> Interpreter::argument_scope(const Closure& callee, std::v
 
 const Scope* Interpreter::keep(const Scope& scope) {
   for (const Scope* outer = &scope; outer != nullptr && kept_.insert(outer->shared_from_this()).second;) {
-    context_.spend(8);
+    context_.spend(cost_of_a_scope);
     outer = outer->parent();
   }
   return &scope;

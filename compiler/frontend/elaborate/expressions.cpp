@@ -11,6 +11,9 @@ using E = Expression::Kind;
 /// Expressions within calls within expressions. This many fit the stack with room to spare.
 constexpr size_t max_depth = 3 * max_nesting;
 
+/// In steps. Splicing can double a list with each line, so its memory must meet the limit early.
+constexpr size_t cost_of_a_spliced_item = 4;
+
 bool is_comparison(std::string_view symbol) { return symbol.find_first_of("<>=") != std::string_view::npos; }
 
 const Object& known(const Object& object) {
@@ -91,7 +94,7 @@ Object Interpreter::sequence(const Expression& e, const Scope& scope) {
     const Object spread = evaluate(part.parts[0], scope);
     if (!spread.is<Sequence>()) fail("expected a list or a tuple, but got {}", describe(spread));
     const auto& more = spread.as<Sequence>()->items();
-    context_.spend(4 * more.size());
+    context_.spend(cost_of_a_spliced_item * more.size());
     items.insert(items.end(), more.begin(), more.end());
   }
   return e.kind == E::List ? list(std::move(items)) : tuple(std::move(items));

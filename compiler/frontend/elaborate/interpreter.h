@@ -97,12 +97,14 @@ class Interpreter {
   void define_const(const Statement& s, Scope& scope);
   Object setting(const Statement& s, const std::string& text, const Scope& scope);
   void define_value(const Statement& s, Scope& scope);
+  void bind(const Statement& s, const Pattern& pattern, const Object& value, Scope& scope);
   void define_layer(const Statement& s, Scope& scope);
   void check_assertion(const Statement& s, const Scope& scope);
   void import_file(const Statement& s, Scope& scope);
 
   // variables.cpp
   Declaration declaration(const Statement& s, const Scope& scope);
+  int64_t declared_size(const Expression& e, const Scope& scope);
   Type declared_type(const TypeSyntax& syntax, const Scope& scope);
   void define_field(const Statement& s, Scope& scope);
   void define_variable(const Statement& s, Scope& scope);
@@ -110,13 +112,19 @@ class Interpreter {
 
   // stages.cpp
   void define_stage(const Statement& s, const Scope& outer);
-  void check_reported(const Stage& stage);
-  void check_dependence(ValueId value, const std::string& what, bool is_output);
+  void claim_stage_name(const Name& name);
   void set_option(const Statement& s, const Object& value, Stage& stage, std::set<ValueId>& frozen);
+
+  // updates.cpp
   void freeze(const Object& what, std::set<ValueId>& frozen);
   std::vector<Variable> trainable(const Stage& stage, const std::set<ValueId>& frozen);
   void optimize(Stage& stage, const Rule& rule, const std::vector<Variable>& parameters);
   void update_state(Stage& stage, const std::set<ValueId>& frozen);
+
+  // checks.cpp
+  void check_needs_no_target(ValueId value, const std::string& what);
+  void check_needs_no_batch(ValueId value, const std::string& what);
+  std::vector<ValueId> search(ValueId value);
 
   Program& program_;
   Context& context_;
@@ -134,6 +142,7 @@ class Interpreter {
   std::string path_;  // of the layer under construction, with its dot
   std::optional<NewLayer> new_layer_;
   std::optional<Updating> updating_;
+  std::map<std::string_view, Span> stage_names_;
   std::set<ValueId> states_;
   std::vector<Next> nexts_;
 };

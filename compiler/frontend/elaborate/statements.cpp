@@ -1,6 +1,4 @@
 // Runs files, and the statements that name things.
-#include <span>
-
 #include "compiler/frontend/builtins/builtins.h"
 #include "compiler/frontend/elaborate/interpreter.h"
 #include "compiler/frontend/prelude/prelude.h"
@@ -9,6 +7,14 @@ namespace nnc::frontend {
 namespace {
 
 using S = Statement::Kind;
+
+/// Every node of a statement holds a copy of its name, and every draw hashes it.
+constexpr size_t longest_name = 256;
+
+/// In steps: unwinding to the top level takes far longer than evaluating.
+constexpr size_t cost_of_a_fault = 1000;
+
+std::string short_name(const Statement& s) { return std::string(s.name.text.substr(0, longest_name)); }
 
 bool is_field(const Statement& s) { return s.kind == S::Input || s.kind == S::Target; }
 
@@ -25,14 +31,14 @@ Unknown left_open(const Name& name) {
 
 bool is_fixed(Context& context, const Object& object) {
   context.spend(1);
-  if (const auto* array = object.as<Array>()) return context.is_fixed(array->value);
+  if (const auto* array = object.as<Array>()) return !context.ingredients.has(array->value.id, Ingredients::Anything);
   const auto* sequence = object.as<Sequence>();
   return sequence == nullptr || std::ranges::all_of(sequence->items(), [&](auto& x) { return is_fixed(context, x); });
 }
 
 /// A name outlives edits elsewhere in the file. `_` may be repeated, so it goes by its place.
 std::string owner_of_draws(const Statement& s) {
-  return s.name.text == "_" ? std::to_string(s.name.span.begin) : std::string(s.name.text.substr(0, max_nesting));
+  return s.name.text == "_" ? std::to_string(s.name.span.begin) : short_name(s);
 }
 
 Expression parse_text(std::string path, std::string_view text) {
@@ -81,7 +87,7 @@ std::vector<Declaration> Interpreter::declarations() {
       if (s->kind != S::Train) execute(*s, *scope);
     } catch (const Error& error) {
       if (s->kind == S::Import) throw;
-      context_.spend(max_nodes / 1000);
+      context_.spend(cost_of_a_fault);
       context_.loops.clear();
       for (const Name& name : names_in(s->name, s->pattern)) {
         if (s->kind != S::Assert) scope->define(name, Unknown{std::make_shared<const Error>(error)});
@@ -155,26 +161,29 @@ Object Interpreter::setting(const Statement& s, const std::string& text, const S
 
 void Interpreter::define_value(const Statement& s, Scope& scope) {
   std::optional<Scoped<std::string>> named;
-  if (!scope.in_prelude()) named.emplace(context_.builder.origin.name, std::string(s.name.text.substr(0, max_nesting)));
-  const std::function<void(const Pattern&, const Object&)> define = [&](const Pattern& pattern, const Object& value) {
-    const auto& [name, parts] = pattern;
-    if (!parts.empty()) {
-      const auto* sequence = value.as<Sequence>();
-      if (sequence == nullptr) fail("{} is not a tuple, so it cannot be taken apart", describe(value));
-      if (sequence->items().size() != parts.size()) {
-        fail("there are {} names, but {} has {} parts", parts.size(), describe(value), sequence->items().size());
-      }
-      context_.spend(parts.size());
-      for (size_t i = 0; i < parts.size(); ++i) define(parts[i], sequence->items()[i]);
-      return;
+  if (!scope.in_prelude()) named.emplace(context_.builder.origin.name, short_name(s));
+  bind(s, s.pattern, evaluate(*s.value, scope), scope);
+}
+
+void Interpreter::bind(const Statement& s, const Pattern& pattern, const Object& value, Scope& scope) {
+  const auto& [name, parts] = pattern;
+  if (!parts.empty()) {
+    const auto* sequence = value.as<Sequence>();
+    if (sequence == nullptr) fail("{} is not a tuple, so it cannot be taken apart", describe(value));
+    if (sequence->items().size() != parts.size()) {
+      fail("there are {} names, but {} has {} parts", parts.size(), describe(value), sequence->items().size());
     }
-    scope.define(name, value);
-    if (s.kind != S::Output || name.text == "_") return;
-    const Array array = to_array(context_, value);
-    model_.outputs.push_back({std::string(name.text), array.value.id, array.classes});
-    check_dependence(array.value.id, fmt::format("`{}`", name.text), true);
-  };
-  define(s.pattern, evaluate(*s.value, scope));
+    context_.spend(parts.size());
+    for (size_t i = 0; i < parts.size(); ++i) bind(s, parts[i], sequence->items()[i], scope);
+    return;
+  }
+  scope.define(name, value);
+  if (s.kind != S::Output || name.text == "_") return;
+  const Array array = to_array(context_, value);
+  model_.outputs.push_back({std::string(name.text), array.value.id, array.classes});
+  const std::string what = fmt::format("`{}`", name.text);
+  check_needs_no_target(array.value.id, what);
+  check_needs_no_batch(array.value.id, what);
 }
 
 void Interpreter::define_layer(const Statement& s, Scope& scope) {
@@ -194,7 +203,7 @@ void Interpreter::define_layer(const Statement& s, Scope& scope) {
 
   const int64_t count = to_integer(evaluate(*s.detail, scope), "the number of layers");
   if (count < 0 || count > max_nodes) fail("the number of layers must be from 0 to {}, not {}", max_nodes, count);
-  context_.spend(8 * count);
+  context_.spend(cost_of_a_scope * count);
   std::vector<Object> layers;
   for (int64_t i = 0; i < count; ++i) layers.push_back(create(fmt::format("{}.{}", name, i)));
   scope.define(s.name, list(std::move(layers)));

@@ -28,23 +28,27 @@ Declaration Interpreter::declaration(const Statement& s, const Scope& scope) {
     const Binding* binding = e.kind == Expression::Kind::Name ? scope.find(e.text) : nullptr;
     const auto* unknown = binding != nullptr ? binding->object.as<Unknown>() : nullptr;
     if (unknown != nullptr && !unknown->open.empty()) return {0, std::string(unknown->open)};
-    return {at(e.span, scope, [&] { return to_size(evaluate(e, scope), "a size"); })};
+    return {declared_size(e, scope)};
   };
   Declaration field{std::string(s.name.text), s.name.span, s.kind == Statement::Kind::Target, dtype_of(*s.type)};
   field.has_draw = s.value.has_value();
   if (s.type->classes) field.classes = size(*s.type->classes);
   Shape least;
-  for (const Expression& e : s.type->shape)
-    least.push_back(std::max<int64_t>(field.shape.emplace_back(size(e)).value, 1));
+  for (const Expression& e : s.type->shape) {
+    field.shape.push_back(size(e));
+    least.push_back(std::max<int64_t>(field.shape.back().value, 1));
+  }
   at(s.name.span, scope, [&] { check_shape(least); });
   return field;
 }
 
+int64_t Interpreter::declared_size(const Expression& e, const Scope& scope) {
+  return at(e.span, scope, [&] { return to_size(evaluate(e, scope), "a size"); });
+}
+
 Type Interpreter::declared_type(const TypeSyntax& syntax, const Scope& scope) {
   Type type{dtype_of(syntax)};
-  for (const Expression& e : syntax.shape) {
-    type.shape.push_back(at(e.span, scope, [&] { return to_size(evaluate(e, scope), "a size"); }));
-  }
+  for (const Expression& e : syntax.shape) type.shape.push_back(declared_size(e, scope));
   check_shape(type.shape);
   return type;
 }
@@ -68,6 +72,7 @@ void Interpreter::define_field(const Statement& s, Scope& scope) {
   scope.check_unused(s.name);
   const Value value = context_.input(field.name, op::Role::Data, type);
   field.value = value.id;
+  if (field.is_target) context_.ingredients.declare(value.id, Ingredients::Target);
   scope.define(s.name, Array{value, field.classes});
   model_.fields.push_back(std::move(field));
 }
@@ -83,7 +88,7 @@ void Interpreter::define_variable(const Statement& s, Scope& scope) {
   }
   if (!context_.loops.empty()) fail("`{}` cannot be declared inside `scan`", s.name.text);
   if (s.name.text == "_") fail("this needs a name to be saved under");
-  context_.spend(name.size() / 8);
+  context_.spend_on_items(name.size());
 
   std::optional<Type> type;
   if (s.type) type = declared_type(*s.type, scope);
@@ -94,8 +99,7 @@ void Interpreter::define_variable(const Statement& s, Scope& scope) {
   const Object given = evaluate(*s.value, scope);
   if (!type) type = of_optimizer && given.is_number() ? updating_->parameter.type() : to_floats(context_, given).type();
   const Value initial = conform(context_, given, *type, s.name.text);
-  for (const op::Input* input : context_.inputs_of(initial)) {
-    if (input->role == op::Role::Variable || (input->role == op::Role::Counter && input->name == "seed")) continue;
+  if (context_.ingredients.has(initial.id, ~(Ingredients::Variable | Ingredients::Statistic | Ingredients::Seed))) {
     fail("`{}` gets its initial value before training, so that cannot use data, a gradient or the step", s.name.text);
   }
 

@@ -123,10 +123,14 @@ class Lexer {
 
 }  // namespace
 
-std::vector<Token> tokenize(const std::shared_ptr<const Source>& source) {
-  if (source->text.size() > max_source_bytes) {
-    fail("{} is larger than the limit of {} MiB", source->path, max_source_bytes >> 20U);
+void check_size(const Source& source) {
+  if (source.text.size() > max_source_bytes) {
+    fail("{} is larger than the limit of {} MiB", source.path, max_source_bytes >> 20U);
   }
+}
+
+std::vector<Token> tokenize(const std::shared_ptr<const Source>& source) {
+  check_size(*source);
   return Lexer(source).run();
 }
 

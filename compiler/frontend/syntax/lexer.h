@@ -18,6 +18,9 @@ struct Token {
   uint32_t end = 0;
 };
 
+/// Throws `Error` if the text is past the limit.
+void check_size(const Source& source);
+
 /// The last token is `End`. Brackets match and nest within the limit, and no line ends inside `()` or `[]`.
 std::vector<Token> tokenize(const std::shared_ptr<const Source>& source);
 

@@ -14,6 +14,9 @@ using E = Expression::Kind;
 using S = Statement::Kind;
 using T = Token::Kind;
 
+/// Matching a call to its definition is quadratic in their number.
+constexpr size_t max_arguments = 256;
+
 /// Where statements stand, as bits.
 enum Place : uint8_t { File = 1, Function = 2, Module = 4, Optimizer = 8, Stage = 16, Anywhere = 31 };
 
@@ -111,8 +114,10 @@ class Parser {
     fail(here(), "expected {}, but found `{}`", what, text_);
   }
 
+  [[nodiscard]] bool at_name() const { return kind() == T::Name && std::ranges::count(reserved, text_) == 0; }
+
   Name name() {
-    if (kind() != T::Name || std::find(reserved.begin(), reserved.end(), text_) != reserved.end()) expected("a name");
+    if (!at_name()) expected("a name");
     return take();
   }
 
@@ -260,7 +265,7 @@ class Parser {
     if (text_ == "true" || text_ == "false") return leaf(E::Bool);
     if (text_ == "(" || text_ == "[") return bracketed();
     if (text_ == "if") fail(here(), "an `if` inside a larger expression needs parentheses");
-    if (kind() != T::Name || std::find(reserved.begin(), reserved.end(), text_) != reserved.end()) expected("a value");
+    if (!at_name()) expected("a value");
     return leaf(E::Name);
   }
 
@@ -404,8 +409,8 @@ class Parser {
   TypeSyntax type() {
     if (!accept(":")) expected("`:` and a type, such as `float[3]`,");
     TypeSyntax result{name()};
-    const std::vector<std::string_view> elements{"float", "int", "bool", "class"};
-    if (std::find(elements.begin(), elements.end(), result.element.text) == elements.end()) {
+    constexpr std::array<std::string_view, 4> elements{"float", "int", "bool", "class"};
+    if (std::ranges::count(elements, result.element.text) == 0) {
       fail(result.element.span, "`{}` is not a type; the types are `float`, `int`, `bool` and `class(n)`",
            result.element.text);
     }
@@ -423,7 +428,7 @@ class Parser {
     if (place != Module || text_ == "(") {
       expect("(");
       items(")", [&] {
-        if (s.parameters.size() == max_nesting) fail(here(), "more than {} arguments", max_nesting);
+        if (s.parameters.size() == max_arguments) fail(here(), "more than {} arguments", max_arguments);
         s.parameters.push_back({name()});
         if (text_ == "=") s.parameters.back().fallback = assigned();
       });

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "compiler/frontend/syntax/lexer.h"
 #include "compiler/frontend/syntax/suggest.h"
 
 namespace nnc::frontend {
@@ -73,9 +74,7 @@ std::shared_ptr<const Source> read_source(const fs::path& path) {
   Source source{path.string()};
   for (char block[1U << 14U]; file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0;) {
     source.text.append(block, std::fread(block, 1, sizeof block, file.get()));
-    if (source.text.size() > max_source_bytes) {
-      fail("{} is larger than the limit of {} MiB", source.path, max_source_bytes >> 20U);
-    }
+    check_size(source);
   }
   if (!file || std::ferror(file.get()) != 0) fail("cannot read {}: {}", source.path, std::strerror(errno));
   return std::make_shared<const Source>(std::move(source));

@@ -39,7 +39,8 @@ constexpr auto synonyms = std::to_array<std::pair<std::string_view, std::string_
 
 /// Insertions, deletions, replacements and swaps of neighbours. Case is free.
 size_t edit_distance(std::string_view a, std::string_view b) {
-  const auto same = [&](size_t i, size_t j) { return std::tolower(a[i - 1]) == std::tolower(b[j - 1]); };
+  const auto lower = [](unsigned char letter) { return std::tolower(letter); };
+  const auto same = [&](size_t i, size_t j) { return lower(a[i - 1]) == lower(b[j - 1]); };
   std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
   for (size_t i = 0; i <= a.size(); ++i) {
     for (size_t j = 0; j <= b.size(); ++j) {

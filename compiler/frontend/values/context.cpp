@@ -1,13 +1,15 @@
 #include "compiler/frontend/values/context.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace nnc::frontend {
 namespace {
 
 /// A node of the graph takes a handful of steps, so ordinary models meet the graph's limit first.
 constexpr size_t max_steps = 6 * max_nodes;
+
+/// A node of a search takes a few comparisons, where a step allocates.
+constexpr size_t items_in_a_step = 8;
 
 }  // namespace
 
@@ -35,28 +37,17 @@ Value Context::variable(const std::string& name, Variable::Kind kind, Value init
   return value;
 }
 
-bool Context::is_fixed(Value value) {
-  while (fixed_.size() <= index_of(value.id)) {
-    const Node& node = graph[id_at(fixed_.size())];
-    fixed_.push_back(!std::holds_alternative<op::Input>(node.op) &&
-                     std::ranges::all_of(node.operands, [&](ValueId id) -> bool { return fixed_[index_of(id)]; }));
-  }
-  return fixed_[index_of(value.id)];
+const Variable* Context::variable_at(ValueId value) const {
+  const auto found = std::ranges::lower_bound(variables, value, {}, &Variable::value);
+  return found != variables.end() && found->value == value ? &*found : nullptr;
 }
 
-std::vector<const op::Input*> Context::inputs_of(Value value) {
-  // A search from the value costs what it finds, where a pass over the graph for each parameter would be quadratic.
-  std::vector<const op::Input*> inputs;
-  std::unordered_set<ValueId> seen{value.id};
-  for (std::vector pending{value.id}; !pending.empty(); spend(1)) {
-    const Node& node = graph[pending.back()];
-    pending.pop_back();
-    if (const auto* input = std::get_if<op::Input>(&node.op)) inputs.push_back(input);
-    for (const ValueId id : node.operands) {
-      if (seen.insert(id).second) pending.push_back(id);
-    }
+std::vector<ValueId> Context::inputs_under(const std::string& prefix) const {
+  std::vector<ValueId> found;
+  for (auto input = inputs_.lower_bound(prefix); input != inputs_.end() && input->first.starts_with(prefix); ++input) {
+    found.push_back(input->second);
   }
-  return inputs;
+  return found;
 }
 
 void Context::spend(size_t steps) {
@@ -65,5 +56,7 @@ void Context::spend(size_t steps) {
     fail("the model takes more than {} steps to unfold, which is past the limit; `scan` keeps a loop small", max_steps);
   }
 }
+
+void Context::spend_on_items(size_t count) { spend(count / items_in_a_step); }
 
 }  // namespace nnc::frontend

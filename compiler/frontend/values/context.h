@@ -2,13 +2,16 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "compiler/frontend/frontend.h"
+#include "compiler/frontend/values/ingredients.h"
 #include "compiler/frontend/values/object.h"
 
 namespace nnc::frontend {
@@ -43,6 +46,13 @@ struct Loop {
   std::optional<Value> iteration;  // made when a draw first needs it
 };
 
+/// What `data_mean` and `data_std` have asked to be measured.
+struct Statistics {
+  std::vector<Statistic> all;
+  std::map<std::set<std::string>, std::vector<size_t>> by_primitives;  // only these can measure the same expression
+  std::map<std::string, int> namesakes;                                // how many have each name before its number
+};
+
 /// A model is evaluated once for training, and again for inference if that could differ. The passes build one graph,
 /// and share its inputs.
 class Context {
@@ -53,8 +63,9 @@ class Context {
 
   Graph graph;
   Builder builder{graph};
-  std::vector<Variable> variables;
-  std::vector<Statistic> statistics;
+  Ingredients ingredients{graph};
+  std::vector<Variable> variables;  // in the graph's order
+  Statistics statistics;
 
   Mode mode = Mode::Training;
   bool mode_matters = false;
@@ -69,19 +80,22 @@ class Context {
   Value placeholder(const Type& type);
   Value variable(const std::string& name, Variable::Kind kind, Value initial);
 
-  /// Whether a value uses no input.
-  bool is_fixed(Value value);
+  /// The variable that this value is, or null.
+  [[nodiscard]] const Variable* variable_at(ValueId value) const;
 
-  /// The inputs that a value uses.
-  std::vector<const op::Input*> inputs_of(Value value);
+  /// The inputs whose names start with `prefix`.
+  [[nodiscard]] std::vector<ValueId> inputs_under(const std::string& prefix) const;
 
   /// Counts work, and throws `Error` once a program has done more than any that fits the graph's limit would.
+  /// A step is about as dear as evaluating a name, in time or in the memory that it keeps.
   void spend(size_t steps);
-  void spend_on_graph_pass() { spend(graph.size() / 8); }
+
+  /// The same for work on items that are much cheaper than a step, such as the bytes of a name or the nodes of a
+  /// search.
+  void spend_on_items(size_t count);
 
  private:
-  std::unordered_map<std::string, ValueId> inputs_;
-  std::vector<bool> fixed_;
+  std::map<std::string, ValueId> inputs_;
   size_t steps_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/frontend/values/object.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ir/overloaded.h"
@@ -48,8 +49,7 @@ bool is_constant(const Object& object, std::set<const void*>& seen) {
 
 [[noreturn]] void refuse(const Object& object, std::string_view what, std::string_view wanted) {
   if (object.is<Array>()) fail("{} must be {} known at compile time, but {} is not", what, wanted, describe(object));
-  const std::string text = describe(object);
-  fail("{} must be {}, not {}", what, wanted, object.is<std::string_view>() ? '"' + text + '"' : text);
+  fail("{} must be {}, not {}", what, wanted, describe_quoted(object));
 }
 
 }  // namespace
@@ -65,26 +65,31 @@ std::string describe(const Object& object) {
     const bool brief = label.size() <= longest_description && label.find_first_of("\r\n") == std::string_view::npos;
     return brief && !label.empty() ? quoted(label) : otherwise;
   };
-  return std::visit(Overloaded{
-                        [](bool truth) -> std::string { return truth ? "true" : "false"; },
-                        [](int64_t number) { return std::to_string(number); },
-                        [](double number) {
-                          const std::string text = fmt::format("{}", number);
-                          return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
-                        },
-                        [](std::string_view text) { return std::string(text.substr(0, longest_description)); },
-                        [&](const Array& array) { return labelled("a value of " + to_string(array.value.type())); },
-                        [&](const Sequence&) {
-                          std::string text;
-                          spell(object, text);
-                          return is_constant(object) ? text : labelled(text);
-                        },
-                        [&](const Closure& closure) { return quoted(closure.definition->name.text); },
-                        [&](const Instance* layer) { return quoted(layer->name); },
-                        [&](const Rule*) { return labelled("an optimizer"); },
-                        [](const auto&) -> std::string { return "none"; },
-                    },
-                    object.content);
+  return std::visit(
+      Overloaded{
+          [](bool truth) -> std::string { return truth ? "true" : "false"; },
+          [](int64_t number) { return std::to_string(number); },
+          [](double number) {
+            const std::string text = std::isnan(number) ? "nan" : fmt::format("{}", number);
+            return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+          },
+          [](std::string_view text) { return std::string(text.substr(0, longest_description)); },
+          [&](const Array& array) { return labelled("a value of type " + to_string(array.value.type())); },
+          [&](const Sequence&) {
+            std::string text;
+            spell(object, text);
+            return is_constant(object) ? text : labelled(text);
+          },
+          [&](const Closure& closure) { return quoted(closure.definition->name.text); },
+          [&](const Instance* layer) { return quoted(layer->name); },
+          [&](const Rule*) { return labelled("an optimizer"); },
+          [](const auto&) -> std::string { return "none"; },
+      },
+      object.content);
+}
+
+std::string describe_quoted(const Object& object) {
+  return object.is<std::string_view>() ? '"' + describe(object) + '"' : describe(object);
 }
 
 std::string_view kind_of(const Object& object) {

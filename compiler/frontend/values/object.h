@@ -104,6 +104,9 @@ Object list_of(const Shape& shape);
 /// For messages: a constant as it would be typed, and a tensor or a layer by its name.
 std::string describe(const Object& object);
 
+/// The same, but a string is in quotes.
+std::string describe_quoted(const Object& object);
+
 /// One word, as the language's `kind` gives it.
 std::string_view kind_of(const Object& object);
 

@@ -10,6 +10,9 @@
 
 namespace nnc::frontend {
 
+/// In steps of evaluation, for a scope that is kept to the end.
+inline constexpr size_t cost_of_a_scope = 8;
+
 struct Binding {
   const Name* name = nullptr;
   Object object;
