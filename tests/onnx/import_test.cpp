@@ -162,7 +162,8 @@ proto::Model scaled_by_size(std::vector<proto::Node> nodes, double number) {
   nodes.insert(nodes.begin(), {"Shape", {"x"}, {"n"}, {{"start", 1}}});
   nodes.push_back({"Cast", {"factor"}, {"real"}, {{"to", 1}}});
   nodes.push_back({"Mul", {"x", "real"}, {"y"}});
-  return model_of({input("x", {batch, {-1, "time"}})}, {list("k", {number}), list("zero", {0})}, std::move(nodes));
+  return model_of({input("x", {batch, {-1, "time"}})}, {list("k", {number}), list("zero", {0}), list("one", {1})},
+                  std::move(nodes));
 }
 
 TEST(Import, AsksForASizeThatDecidesAResult) {
@@ -178,6 +179,7 @@ TEST(Import, AsksForASizeThatDecidesAResult) {
   expect_asks({{"Mod", {"n", "k"}, {"factor"}}}, 7, 6);
   expect_asks({{"Div", {"n", "k"}, {"factor"}}}, 1024, 0);
   expect_asks({{"Mod", {"n", "k"}, {"rest"}}, {"Equal", {"rest", "zero"}, {"factor"}}}, 6, 1);
+  expect_asks({{"Slice", {"x", "zero", "k", "one"}, {"part"}}, {"Shape", {"part"}, {"factor"}, {{"start", 1}}}}, 20, 6);
 
   // These hold for every size.
   EXPECT_NO_THROW(onnx::import_model(scaled_by_size({{"Equal", {"n", "k"}, {"factor"}}}, -1)));

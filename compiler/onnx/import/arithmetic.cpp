@@ -136,6 +136,9 @@ Term cast(const Term& x, DType dtype) {
   Term result = x;
   result.narrow.reset();
   if (x.dtype == dtype) return result;
+  // In a shape, a wrong size fails to compile. As a number, it would go unnoticed.
+  if (x.dtype == DType::Int && x.known() && x.values->size() == 1 && x.script->cut_sizes.contains(x.values->front()))
+    fail("it computes with the size of a slice of a dynamic axis");
   if (dtype == DType::Bool)
     return pointwise({"bool({})", [](double v, double, double) { return v != 0 ? 1.0 : 0; }, dtype}, {x});
   return pointwise({to_string(dtype) + "({})", [](double v, double, double) { return v; }, dtype}, {x});

@@ -38,6 +38,9 @@ class Script {
   /// results, even though two stand-ins give the same.
   std::vector<double> discarded;
 
+  /// The sizes of slices of open axes. A shorter axis would give shorter slices.
+  std::set<double> cut_sizes;
+
   /// How many more elements of constants may be worked out, so that a small file cannot ask for all memory.
   int64_t allowance = int64_t{1} << 27U;
 
@@ -64,6 +67,7 @@ class Script {
   /// Declares a tensor of the weights file, trained or not, and gives an expression for it.
   std::string tensor(std::string_view wanted, const Weight& weight, bool trained, const Shape& shape);
 
+  [[nodiscard]] bool is_open(int64_t length) const { return size(length) != std::to_string(length); }
   [[nodiscard]] std::string size(int64_t size) const;
   [[nodiscard]] std::string sizes(const Shape& shape) const;
 

@@ -206,6 +206,7 @@ Term slice(const Term& x, int axis, int64_t start, int64_t end, int64_t step) {
     strides[axis] *= shape[axis] > 1 ? step : 1;
     return strided(x, shape, strides, offset);
   }
+  if (shape[axis] > 1 && x.script->is_open(length)) x.script->cut_sizes.insert(static_cast<double>(shape[axis]));
   const Term source = along(x, axis);
   const bool from_start = step > 0 ? start == 0 || start <= -endless : start == -1 || start >= endless;
   const std::string range =
