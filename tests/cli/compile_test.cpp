@@ -136,6 +136,25 @@ TEST_F(Compile, Attention) {
       5, true);
 }
 
+TEST_F(Compile, DrawsForEachRowWhatNncPredictDoes) {
+  write("model.nn", "output y = stack([uniform(), uniform(2, 3)])\n");
+  const std::string csv = run("predict model.nn --examples 130 --quiet");
+  const std::vector<double> expected = numbers_in(csv.substr(csv.find('\n')));
+  run("compile model.nn -o model.a --quiet");
+  const std::vector<double> actual = numbers_in(run_main(R"(
+  float y[2 * 130], again[2 * 130];
+  model_predict_batch(&m, y, 130);
+  for (size_t count = 1; count < 130; ++count) {
+    model_predict_batch(&m, again, count);
+    EXPECT(memcmp(y, again, count * 2 * sizeof *y) == 0);
+  }
+  model_predict(&m, again);
+  EXPECT(again[0] == y[0]);
+  for (int i = 0; i < 2 * 130; ++i) printf("%.9g\n", y[i]);)"));
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t index = 0; index < actual.size(); ++index) ASSERT_NEAR(actual[index], expected[index], 1e-6) << index;
+}
+
 const std::string learner = R"(
 input x: float[2]
 target kind: class(3)

@@ -91,7 +91,9 @@ class LibraryEmitter {
     for (size_t field = 0; field < fields.size(); ++field)
       if (const loop::Export* slot = entry.program.find(fields[field].tensor))
         b_.CreateStore(advanced(rows[field], first, row_bytes(fields[field])), at(slot->offset));
-    b_.CreateStore(b_.CreateTrunc(count, b_.getInt32Ty()), at(entry.program.find(caller::count)->offset));
+    for (const auto& [name, value] : {std::pair{caller::count, count}, {caller::counter(first_row_counter), first}})
+      if (const loop::Export* slot = entry.program.find(name))
+        b_.CreateStore(b_.CreateTrunc(value, b_.getInt32Ty()), at(slot->offset));
     auto [phases, is_new] = phases_.try_emplace(&entry);
     if (is_new) phases->second = add_functions(module_, entry.program);
     for (llvm::Function* phase : phases->second) b_.CreateCall(phase, {at(0), b_.getInt64(0)});
@@ -168,7 +170,7 @@ class LibraryEmitter {
   void require_sound(const loop::Argument& field, Value* rows, Value* count, llvm::BasicBlock* refuse) {
     const Storage storage = library_.storage_of(field);
     if (field.type.dtype != DType::Float && field.classes == 0) return;
-    // A float is finite unless all bits of its exponent are set. Without its sign, a negative class is too large.
+    // A float is finite unless all bits of its exponent are set. Read as unsigned, a negative class is too large.
     const uint64_t mask = storage == Storage::F64   ? 0x7ff0000000000000
                           : storage == Storage::F32 ? 0x7f800000
                                                     : 0xffffffff;
