@@ -1,6 +1,7 @@
 // Value numbering: a node that a graph already has is not added again.
 #pragma once
 
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -16,7 +17,8 @@ class Numbering {
 
  private:
   Graph& graph_;
-  std::unordered_multimap<size_t, ValueId> by_hash_;
+  std::pmr::monotonic_buffer_resource memory_;  // keeps the entries together, away from the nodes
+  std::pmr::unordered_multimap<size_t, ValueId> by_hash_{&memory_};
 };
 
 /// Gives a value the name of one that it stands for, unless it has its own.

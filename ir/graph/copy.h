@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <memory_resource>
 #include <unordered_map>
 #include <vector>
 
@@ -23,7 +24,8 @@ class Copier {
  private:
   const Graph& from_;
   Graph& to_;
-  std::unordered_map<ValueId, ValueId> copies_;  // sparse, since a small part may be cut from a large graph
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<ValueId, ValueId> copies_{&memory_};  // sparse: a small part may be cut from a large graph
 };
 
 /// A body for a scan, which computes `outputs` from `arguments`. These may be any values of the graph.

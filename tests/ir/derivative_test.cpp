@@ -82,7 +82,7 @@ TEST(Derivative, Elementwise) {
     SCOPED_TRACE(name_of(kind));
     check({2}, [&](Value x) { return elementwise(kind, {x}); });
   }
-  for (const auto kind : {Add, Sub, Mul, Max, Min, Div, Pow, Scale}) {
+  for (const auto kind : {Add, Sub, Mul, Max, Min, Div, Mod, Pow, Scale}) {
     SCOPED_TRACE(name_of(kind));
     check({2, 2}, [&](Value x) { return elementwise(kind, {row(x, 0), row(x, 1)}); });
   }
