@@ -105,15 +105,6 @@ struct Executable::State {
     return found == ids.end() ? nullptr : reinterpret_cast<T*>(arena.data() + (*this)[found->second].offset);
   }
 
-  /// A rank whose share is empty still needs a real row for its padding.
-  std::span<const int32_t> take_share(std::span<const int32_t> batch) const {
-    const size_t first = batch.size() * ranks.own / ranks.count;
-    set(whole_count, batch.size());
-    set(first_place, first);
-    *rows = batch[first];
-    return batch.subspan(first, batch.size() * (ranks.own + 1) / ranks.count - first);
-  }
-
   template <class T>
   void read(TensorId id, std::span<T> values) const {
     const size_t stored = for_each_row((*this)[id], arena.data(), values.size(),
@@ -143,8 +134,15 @@ void Executable::bind(const std::string& field, const void* rows) {
   if (auto* slot = state_->find<const void*>(caller::field(field))) *slot = rows;
 }
 
-void Executable::run(std::span<const int32_t> rows, const Counters& counters) {
-  if (state_->whole_count) rows = state_->take_share(rows);
+void Executable::run(std::span<const int32_t> rows, const Counters& counters, size_t first_place) {
+  if (const runtime::Ranks& ranks = state_->ranks; ranks.count > 1) {
+    const size_t first = rows.size() * ranks.own / ranks.count;
+    set(state_->whole_count, rows.size());
+    *state_->rows = rows[first];  // a share that is empty still needs a real row for its padding
+    rows = rows.subspan(first, rows.size() * (ranks.own + 1) / ranks.count - first);
+    first_place += first;
+  }
+  if (state_->first_place) set(state_->first_place, first_place);
   std::ranges::copy(rows, state_->rows);
   set(state_->count, rows.size());
   for (const auto& [member, place] : state_->counters) set(place, counters.*member);

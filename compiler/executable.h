@@ -45,7 +45,8 @@ class Executable {
   void bind(const std::string& field, const void* rows);
 
   /// Runs one batch, of 1 to `Options::batch` rows of the bound fields. It allocates nothing.
-  void run(std::span<const int32_t> rows, const Counters& counters = {});
+  /// Random draws are those of the examples from `first_place` on, in a longer batch.
+  void run(std::span<const int32_t> rows, const Counters& counters = {}, size_t first_place = 0);
 
   [[nodiscard]] bool has(const std::string& name) const;
   [[nodiscard]] TensorId find(const std::string& name) const;

@@ -8,8 +8,10 @@ namespace nnc::caller {
 inline const std::string rows = "run:rows";    // which row of the data each example is
 inline const std::string count = "run:count";  // how many examples are real
 
-// With other ranks: how many real examples they have between them, and this one's first place in the batch.
+/// How many real examples all ranks have, if there are others.
 inline const std::string whole_count = "run:whole_count";
+
+/// The `Position` of the first example, if anything is drawn.
 inline const std::string first_place = "run:first_place";
 
 /// The kernel that the first piece is in, counted from 1, or 0 outside its phases. A profiler samples it.

@@ -165,8 +165,9 @@ train::Problem open_problem(const Arguments& arguments, const Use& use, const tr
 }
 
 Opened open(const Arguments& arguments, const Use& use, DataCache* cache) {
+  const int32_t seed = train::seed_counter(arguments.seed.value_or(0));
   if (arguments.weights.empty()) {
-    Opened opened{open_problem(arguments, use, {}, cache)};
+    Opened opened{open_problem(arguments, use, {}, cache), {}, {.seed = seed}};
     if (use.purpose != data::Purpose::Train && !opened.problem.model.variables.empty()) {
       throw UsageError("--weights is required");
     }
@@ -175,7 +176,7 @@ Opened open(const Arguments& arguments, const Use& use, DataCache* cache) {
   train::WeightsFile file = train::read_weights(arguments.weights);
   Opened opened{open_problem(arguments, use, file.metadata, cache), {}, file.metadata.counters};
   opened.weights = train::take_variables(file, opened.problem);
-  opened.counters.seed = train::seed_counter(arguments.seed.value_or(0));
+  opened.counters.seed = seed;
   compare_variables(arguments, use, opened, file);
   return opened;
 }

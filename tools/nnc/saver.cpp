@@ -50,13 +50,14 @@ bool Saver::is_due() const {
 
 void Saver::save(train::Trainer& trainer) {
   since_ = {};
-  trainer.with_whole_state([&](const train::State& state) {
-    // First of all, since a resumed run takes the file at -o for its own.
-    if (std::exchange(replaces_another_, false)) data::keep_previous(arguments_.output);
-    if (lock_)
-      train::write_checkpoint(train::checkpoint_path(arguments_.output), start_->problem, start_->setup, state);
-    train::write_weights(arguments_.output, start_->problem, state.result(), trainer.counters());
-  });
+  const train::State& state = trainer.state();
+  // First of all, since a resumed run takes the file at -o for its own.
+  if (std::exchange(replaces_another_, false)) data::keep_previous(arguments_.output);
+  if (lock_) {
+    train::write_checkpoint(train::checkpoint_path(arguments_.output), start_->problem, start_->setup, state,
+                            trainer.optimizer_state());
+  }
+  train::write_weights(arguments_.output, start_->problem, state.result(), trainer.counters());
   last_cost_ = since_.lap();
 }
 

@@ -11,7 +11,11 @@ namespace nnc::cli {
 namespace {
 
 train::Setup setup_of(const Arguments& arguments, const train::Problem& problem, const train::Plan& plan) {
-  return {plan, arguments.data, arguments.valid, train::fingerprint(problem.model),
+  return {plan,
+          arguments.data,
+          arguments.valid,
+          train::fingerprint(problem.model),
+          train::source_fingerprint(problem),
           problem.data ? problem.data->fingerprint : ""};
 }
 
@@ -39,7 +43,9 @@ Start resume(Arguments arguments, train::Checkpoint saved) {
   if (arguments.valid.empty()) arguments.valid = saved.setup.valid;
   train::Problem problem = open_problem(arguments, training(plan), saved.metadata);
   train::Setup setup = setup_of(arguments, problem, plan);
-  require(setup.model_fingerprint == saved.setup.model_fingerprint, "another model, or other consts");
+  require(setup.model_fingerprint == saved.setup.model_fingerprint ||
+              setup.source_fingerprint == saved.setup.source_fingerprint,
+          "another model, or other consts");
   require(setup.data_fingerprint == saved.setup.data_fingerprint, "other data, or another --valid");
 
   const train::Position& position = saved.state.position;

@@ -101,13 +101,8 @@ bool measure_statistics(Weights& weights, const Problem& problem, const Counters
 
 void evaluate_into(Weights& values, const Graph& graph, const Weights& known, const Counters& counters) {
   Batch inputs;
-  for (const auto& [name, value] : {std::pair{"seed", counters.seed},
-                                    {"stage", counters.stage},
-                                    {"step", counters.step},
-                                    {"steps", counters.steps},
-                                    {"epoch", counters.epoch}}) {
-    inputs[name] = {Tensor{{}, {static_cast<double>(value)}}};
-  }
+  for (const auto& [name, member] : counter_members)
+    inputs[name] = {Tensor{{}, {static_cast<double>(counters.*member)}}};
   for (const ValueId id : graph.inputs()) {
     const auto& input = std::get<op::Input>(graph[id].op);
     if (input.role == op::Role::Variable)
@@ -128,7 +123,7 @@ void run_into(Weights& values, const Graph& graph, const Weights& known, const C
 int64_t bytes_of(const Problem& problem, const std::vector<Variable>& variables) {
   int64_t elements = 0;
   for (const Variable& variable : variables) elements += element_count(problem.model.graph[variable.value].type.shape);
-  return elements * byte_size(problem.options.precision == Precision::F64 ? Storage::F64 : Storage::F32);
+  return elements * byte_size(storage_for(DType::Float, problem.options.precision));
 }
 
 Weights initial_values(const Problem& problem, const std::vector<Variable>& variables, const Weights& known,

@@ -40,8 +40,7 @@ class Descent final : public Method {
                                        task_.schedule.counters(task_.plan.seed, 1));
     }
     step_.load(state.weights);
-    step_.load(state.optimizer);
-    state.optimizer.clear();  // the executable has it now
+    step_.load(std::exchange(state.optimizer, {}));
   }
 
   // The loop that all training runs in. A step may take a quarter of a microsecond, so it does nothing else.
@@ -66,11 +65,19 @@ class Descent final : public Method {
 
   void store_weights(Weights& weights) const override { step_.store(weights); }
 
-  void store_optimizer(Weights& optimizer) const override {
+  [[nodiscard]] LazyWeights optimizer_state() const override {
+    LazyWeights state;
     for (const Variable& variable : task_.stage.optimizer_state) {
-      optimizer[variable.name] = filled(task_.model.graph[variable.value].type, task_.problem.options.precision);
+      const Type& type = task_.model.graph[variable.value].type;
+      const Precision precision = task_.problem.options.precision;
+      state[variable.name] = {type.shape, storage_for(type.dtype, precision), [&, precision] {
+                                Weights one;
+                                Array& array = one[variable.name] = filled(type, precision);
+                                step_.store(one);
+                                return std::move(array);
+                              }};
     }
-    step_.store(optimizer);
+    return state;
   }
 
  private:
@@ -125,15 +132,17 @@ class QuasiNewton final : public Method {
 
   void store_weights(Weights& weights) const override { weights = weights_; }
 
-  void store_optimizer(Weights& optimizer) const override {
+  [[nodiscard]] LazyWeights optimizer_state() const override {
+    LazyWeights state;
     const auto save = [&](const std::string& name, const Vector& values) {
-      optimizer[name] = {{std::ssize(values)}, values};
+      state[name] = {{std::ssize(values)}, Storage::F64, [&values] { return Array{{std::ssize(values)}, values}; }};
     };
     save("point", search_->x);
     for (size_t i = 0; i < search_->corrections.size(); ++i) {
       save(fmt::format("move.{}", i), search_->corrections[i].move);
       save(fmt::format("change.{}", i), search_->corrections[i].change);
     }
+    return state;
   }
 
  private:

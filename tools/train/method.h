@@ -25,7 +25,9 @@ class Method {
   virtual void advance(Position& position, int64_t last) = 0;
 
   virtual void store_weights(Weights& weights) const = 0;
-  virtual void store_optimizer(Weights& optimizer) const = 0;
+
+  /// Good until the next step.
+  [[nodiscard]] virtual LazyWeights optimizer_state() const = 0;
 };
 
 /// Compiles the stage.

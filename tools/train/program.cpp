@@ -37,18 +37,23 @@ Vector scalars(std::span<const Vector> values) {
 }  // namespace
 
 Program::Program(const Graph& graph, data::Set set, int64_t batch, Options options, runtime::Ranks& ranks)
-    : executable(compile(graph, set, batch, std::move(options), ranks)),
-      set_(std::move(set)),
-      batch_(batch),
-      variables_(input_names(graph, op::Role::Variable)) {
+    : executable(compile(graph, set, batch, std::move(options), ranks)), set_(std::move(set)), batch_(batch) {
   for (const Output& output : graph.outputs) output_sizes_[output.name] = element_count(graph[output.value].type.shape);
 }
 
 void Program::load(const Weights& weights) {
-  for (const std::string& name : variables_) {
-    const auto found = weights.find(name);
-    if (found == weights.end()) continue;
-    std::visit([&](const auto& values) { executable.write(executable.find(name), values); }, found->second.values);
+  for (const auto& [name, array] : weights) {
+    if (!executable.has(name)) continue;
+    const TensorId tensor = executable.find(name);
+    std::visit([&](const auto& values) { executable.write(tensor, values); }, array.values);
+  }
+}
+
+void Program::load(Weights&& weights) {
+  while (!weights.empty()) {
+    Weights one;
+    one.insert(weights.extract(weights.begin()));
+    load(one);
   }
 }
 

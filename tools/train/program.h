@@ -20,18 +20,20 @@ class Program {
   /// Writes those of the graph's variables that `weights` has.
   void load(const Weights& weights);
 
+  /// The same, freeing each as it goes.
+  void load(Weights&& weights);
+
   /// Reads back those that the graph updates and `weights` has.
   void store(Weights& weights) const;
 
-  /// Runs the whole set in order, and calls `visit(examples)` after each batch.
+  /// Runs the whole set in order, and calls `visit(examples)` after each batch. Draws do not depend on the batch.
   template <class Visit>
-  void run_all(Counters counters, Visit visit) {
+  void run_all(const Counters& counters, Visit visit) {
     const std::span<const int32_t> rows = set_.rows;
     for (size_t first = 0; first < rows.size(); first += batch_) {
       const size_t count = std::min(batch_, rows.size() - first);
-      executable.run(rows.subspan(first, count), counters);
+      executable.run(rows.subspan(first, count), counters, first);
       visit(count);
-      ++counters.seed;  // or every batch would make the same draws
     }
   }
 
@@ -48,7 +50,6 @@ class Program {
  private:
   data::Set set_;
   size_t batch_;
-  std::vector<std::string> variables_;
   std::map<std::string, size_t> output_sizes_;  // for one example
 };
 

@@ -5,13 +5,13 @@
 
 #include "ir/graph/text.h"
 #include "tools/data/array/safetensors.h"
+#include "tools/data/files/bytes.h"
 #include "tools/train/epoch_json.h"
 
 namespace nnc::train {
 namespace {
 
 using Json = nlohmann::json;
-using Arrays = std::map<std::string, const Array*>;
 
 constexpr int format_version = 1;
 constexpr std::array precision_names{"f32", "f64", "bf16"};
@@ -20,14 +20,16 @@ constexpr std::array precision_names{"f32", "f64", "bf16"};
 const std::string weights_key = "nnc";
 const std::string checkpoint_key = "nnc.checkpoint";
 
-void write(const std::filesystem::path& path, const Arrays& arrays,
+void write(const std::filesystem::path& path, const LazyWeights& arrays,
            const std::map<std::string, std::string>& metadata) {
-  std::map<std::string, data::TensorView> views;
-  for (const auto& [name, array] : arrays) {
-    data::TensorView& view = views[name] = {array->shape};
-    std::visit([&](const auto& values) { view.values = std::span(values); }, array->values);
-  }
-  data::write_safetensors(path, views, metadata);
+  std::map<std::string, data::TensorHeading> headings;
+  for (const auto& [name, array] : arrays) headings[name] = {array.shape, array.storage};
+  Array current;
+  data::write_safetensors(path, headings, metadata, [&](const std::string& name) {
+    current = {};
+    current = arrays.at(name).fetch();
+    return std::visit([](const auto& values) { return data::TensorValues(std::span(values)); }, current.values);
+  });
 }
 
 /// Calls `parse` with the JSON under `key`, if there is any, and returns the tensors.
@@ -71,11 +73,16 @@ Metadata parse_metadata(const Json& json) {
   return metadata;
 }
 
-/// The checkpoint's tensors are named `part/name`.
-template <class State>
-auto parts_of(State& state) {
-  using Part = std::pair<std::string, decltype(&state.weights)>;
-  return std::array{Part{"weights/", &state.weights}, Part{"optimizer/", &state.optimizer}, Part{"best/", &state.best}};
+// What the names of a checkpoint's tensors start with.
+const std::string weights_part = "weights/";
+const std::string optimizer_part = "optimizer/";
+const std::string best_part = "best/";
+
+/// FNV-1a, since the standard library's hash differs between platforms.
+std::string digest(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325U;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3U;
+  return fmt::format("{:016x}", hash);
 }
 
 /// A path need not be UTF-8, as JSON must.
@@ -118,22 +125,13 @@ void write_weights(const std::filesystem::path& path, const Problem& problem, co
   Json json = describe(problem);
   json.update({{"step", counters.step}, {"steps", counters.steps}, {"epoch", counters.epoch}});
   Json& statistics = json["statistics"] = Json::object();
-  Arrays arrays;
-  for (const Variable& variable : problem.model.variables) {
-    if (variable.kind != Variable::Kind::Statistic) {
-      arrays[variable.name] = &weights.at(variable.name);
-    } else if (weights.contains(variable.name)) {
-      statistics[variable.name] = weights.at(variable.name).doubles();
-    }
-  }
+  LazyWeights arrays = lazy(weights);
+  for (const Statistic& statistic : problem.model.statistics)
+    if (arrays.erase(statistic.variable) > 0) statistics[statistic.variable] = weights.at(statistic.variable).doubles();
   write(path, arrays, {{weights_key, encode(json)}});
 }
 
-void write_arrays(const std::filesystem::path& path, const Weights& arrays) {
-  Arrays all;
-  for (const auto& [name, array] : arrays) all[name] = &array;
-  write(path, all, {});
-}
+void write_arrays(const std::filesystem::path& path, const Weights& arrays) { write(path, lazy(arrays), {}); }
 
 std::filesystem::path checkpoint_path(const std::filesystem::path& weights) { return weights.string() + ".resume"; }
 
@@ -151,6 +149,7 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
     json.at("data").get_to(setup.data);
     json.at("valid").get_to(setup.valid);
     json.at("model_fingerprint").get_to(setup.model_fingerprint);
+    setup.source_fingerprint = json.value("source_fingerprint", "");
     json.at("data_fingerprint").get_to(setup.data_fingerprint);
     state.position = {json.at("stages_done"),         json.at("step"),     json.at("ended_early"),
                       parse_numbers(json.at("sums")), json.at("examples"), json.at("best")};
@@ -158,15 +157,16 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   });
   if (setup.model_fingerprint.empty()) fail("{} is not a checkpoint", path.string());
   for (auto& [name, array] : arrays) {
-    for (const auto& [prefix, part] : parts_of(state)) {
+    for (const auto& [prefix, part] :
+         {std::pair{weights_part, &state.weights}, {optimizer_part, &state.optimizer}, {best_part, &state.best}}) {
       if (name.starts_with(prefix)) (*part)[name.substr(prefix.size())] = std::exchange(array, {});
     }
   }
   return checkpoint;
 }
 
-void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup,
-                      const State& state) {
+void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup, const State& state,
+                      const LazyWeights& optimizer) {
   const Plan& plan = setup.plan;
   const Position& position = state.position;
   Json json = describe(problem);
@@ -177,14 +177,16 @@ void write_checkpoint(const std::filesystem::path& path, const Problem& problem,
   json["data"] = setup.data;
   json["valid"] = setup.valid;
   json["model_fingerprint"] = setup.model_fingerprint;
+  json["source_fingerprint"] = setup.source_fingerprint;
   json["data_fingerprint"] = setup.data_fingerprint;
   json.update({{"stages_done", position.schedule}, {"step", position.step}, {"ended_early", position.ended_early}});
   json.update({{"sums", position.sums}, {"examples", position.examples}, {"best", position.best}});
   json["history"] = state.history.epochs;
 
-  Arrays arrays;
-  for (const auto& [prefix, part] : parts_of(state)) {
-    for (const auto& [name, array] : *part) arrays[prefix + name] = &array;
+  LazyWeights arrays;
+  for (const auto& [prefix, part] :
+       {std::pair{weights_part, lazy(state.weights)}, {optimizer_part, optimizer}, {best_part, lazy(state.best)}}) {
+    for (const auto& [name, array] : part) arrays[prefix + name] = array;
   }
   write(path, arrays, {{checkpoint_key, encode(json)}});
 }
@@ -201,11 +203,14 @@ std::string fingerprint(const Model& model) {
     text += fmt::format("{} {} {} {} {}\n", stage.name, stage.lbfgs, stage.batch, stage.clip_norm.value_or(0),
                         stage.patience.value_or(0));
   }
-  text += to_text(graph);
+  return digest(text + to_text(graph));
+}
 
-  uint64_t hash = 0xcbf29ce484222325U;  // FNV-1a, since the standard library's hash differs between platforms
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3U;
-  return fmt::format("{:016x}", hash);
+std::string source_fingerprint(const Problem& problem) {
+  std::string text = encode(problem.settings) + problem.source->text;
+  for (const std::filesystem::path& file : frontend::outline(problem.source).files)
+    if (is_regular_file(file)) text += data::read_file(file).view;
+  return digest(text);
 }
 
 }  // namespace nnc::train

@@ -43,6 +43,7 @@ struct Setup {
   std::vector<std::string> data;
   std::vector<std::string> valid;
   std::string model_fingerprint;
+  std::string source_fingerprint;
   std::string data_fingerprint;
 };
 
@@ -54,10 +55,14 @@ struct Checkpoint {
 
 std::filesystem::path checkpoint_path(const std::filesystem::path& weights);
 Checkpoint read_checkpoint(const std::filesystem::path& path);
-void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup,
-                      const State& state);
+void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup, const State& state,
+                      const LazyWeights& optimizer);
 
 /// Changes with anything that the stages compute, but not with comments, layout or the stages' lengths.
+/// Another nnc may build the same model a little differently, and so change it too.
 std::string fingerprint(const Model& model);
+
+/// Changes with the text of the model's files and with its consts, and with nothing else.
+std::string source_fingerprint(const Problem& problem);
 
 }  // namespace nnc::train

@@ -31,9 +31,8 @@ bool Trainer::begin_stage() {
     return false;
   }
 
-  // Saving copies the variables out of the executable, and that must not be where memory runs out.
-  const int64_t bytes = bytes_of(problem_, problem_.model.variables) + bytes_of(problem_, stage().optimizer_state);
-  require_memory(2 * bytes);
+  // Saving copies the weights out of the executable, and that must not be where memory runs out.
+  require_memory(2 * bytes_of(problem_, problem_.model.variables) + bytes_of(problem_, stage().optimizer_state));
 
   const std::launch policy = problem_.options.threads > 1 ? std::launch::async : std::launch::deferred;
   auto compiled = std::async(policy, make_method, std::cref(problem_), plan_, schedule());
@@ -114,10 +113,6 @@ const State& Trainer::state() {
   return state_;
 }
 
-void Trainer::with_whole_state(const std::function<void(const State&)>& use) {
-  if (method_) method_->store_optimizer(state_.optimizer);
-  use(state());
-  if (method_) state_.optimizer.clear();
-}
+LazyWeights Trainer::optimizer_state() const { return method_ ? method_->optimizer_state() : lazy(state_.optimizer); }
 
 }  // namespace nnc::train

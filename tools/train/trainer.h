@@ -42,8 +42,8 @@ class Trainer {
   /// The state, less the optimizer's. Throws `Diverged` if a weight is not finite.
   const State& state();
 
-  /// Calls `use` with all that is needed to continue.
-  void with_whole_state(const std::function<void(const State&)>& use);
+  /// The rest of what is needed to continue. It is good until the next step.
+  [[nodiscard]] LazyWeights optimizer_state() const;
 
   std::function<void(const Epoch&)> on_epoch;
 

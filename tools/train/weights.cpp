@@ -19,11 +19,25 @@ void Array::assign(std::span<const double> numbers) {
   std::visit([&](auto& v) { v.assign(numbers.begin(), numbers.end()); }, values);
 }
 
+Storage storage_for(DType dtype, Precision precision) {
+  // A float cannot hold every int.
+  return precision == Precision::F64 || dtype == DType::Int ? Storage::F64 : Storage::F32;
+}
+
 Array filled(const Type& type, Precision precision, double value) {
   const size_t size = element_count(type.shape);
-  // A float cannot hold every int.
-  if (precision == Precision::F64 || type.dtype == DType::Int) return {type.shape, Vector(size, value)};
+  if (storage_for(type.dtype, precision) == Storage::F64) return {type.shape, Vector(size, value)};
   return {type.shape, std::vector<float>(size, static_cast<float>(value))};
+}
+
+LazyWeights lazy(const Weights& weights) {
+  LazyWeights arrays;
+  for (const auto& entry : weights) {
+    const Array& array = entry.second;
+    const Storage storage = std::holds_alternative<Vector>(array.values) ? Storage::F64 : Storage::F32;
+    arrays[entry.first] = {array.shape, storage, [&array] { return array; }};
+  }
+  return arrays;
 }
 
 Vector flatten(const Weights& weights, const std::vector<std::string>& names) {

@@ -1,6 +1,7 @@
 // The values of a model's variables, outside any executable.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <span>
 #include <string>
@@ -26,9 +27,24 @@ struct Array {
   bool operator==(const Array&) const = default;
 };
 
+/// F32 or F64.
+Storage storage_for(DType dtype, Precision precision);
+
 Array filled(const Type& type, Precision precision, double value = 0);
 
 using Weights = std::map<std::string, Array>;
+
+/// An array that is copied out only when it is wanted, so that a large set of them takes no more memory than one.
+struct LazyArray {
+  Shape shape;
+  Storage storage = Storage::F32;
+  std::function<Array()> fetch;
+};
+
+using LazyWeights = std::map<std::string, LazyArray>;
+
+/// It refers to the arrays.
+LazyWeights lazy(const Weights& weights);
 
 /// The named arrays end to end, as one point in weight space, and back.
 Vector flatten(const Weights& weights, const std::vector<std::string>& names);

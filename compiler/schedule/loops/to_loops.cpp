@@ -10,32 +10,56 @@ namespace {
 
 using Kind = Buffer::Kind;
 
+// LLVM's time grows faster than a function's length, so a longer block is cut into functions of this many steps.
+constexpr size_t most_steps = 128;
+
 class PhaseBuilder {
  public:
-  PhaseBuilder(const Plan& plan, loop::Program& program, int& kernels)
-      : plan_(plan), program_(program), kernels_(kernels) {}
+  /// The function takes the arena, the piece, and the variable of each of the loops round it.
+  PhaseBuilder(const Plan& plan, loop::Program& program, int& kernels, const Substitution& loops = {})
+      : plan_(plan), program_(program), kernels_(kernels), builder_(1, 1 + static_cast<int>(loops.size())) {
+    for (const auto& [var, value] : loops) vars_.emplace(var, Affine::of(1 + static_cast<Var>(vars_.size())));
+  }
 
-  loop::Function build(const Block& phase) && {
-    for (const Step& step : phase) {
-      const auto* kernel = std::get_if<Kernel>(&step);
-      const bool is_shared_out =
-          kernel ? kernel->split || kernel->is_replicated : std::get<Loop>(step).var == group_var;
-      builder_.loop(is_shared_out ? 0 : piece_, 1, [&](const Affine&) { emit(step); });
-    }
+  loop::Function build(std::span<const Step> steps) && {
+    emit(steps);
     announce(0);
     return std::move(builder_).finish();
   }
 
  private:
-  void emit(const Step& step) {
-    const auto* loop = std::get_if<Loop>(&step);
-    if (!loop) return call(std::get<Kernel>(step));
-    const Affine begin = loop->var == group_var ? share_start(builder_, plan_, piece_, loop->length) : 0;
-    const Affine end = loop->var == group_var ? share_start(builder_, plan_, piece_ + 1, loop->length) : loop->length;
+  void emit(std::span<const Step> steps) {
+    if (steps.size() > most_steps) {
+      for (size_t first = 0; first < steps.size(); first += most_steps)
+        call_part(steps.subspan(first, std::min(most_steps, steps.size() - first)));
+      return;
+    }
+    for (const Step& step : steps) {
+      const auto* kernel = std::get_if<Kernel>(&step);
+      const bool is_shared_out =
+          kernel ? kernel->split || kernel->is_replicated : std::get<Loop>(step).var == group_var;
+      builder_.loop(is_shared_out || !vars_.empty() ? 0 : piece_, 1,
+                    [&](const Affine&) { kernel ? call(*kernel) : emit(std::get<Loop>(step)); });
+    }
+  }
+
+  void emit(const Loop& loop) {
+    const Affine begin = loop.var == group_var ? share_start(builder_, plan_, piece_, loop.length) : 0;
+    const Affine end = loop.var == group_var ? share_start(builder_, plan_, piece_ + 1, loop.length) : loop.length;
     builder_.loop(begin, end, [&](const Affine& pass) {
-      vars_[loop->var] = loop->reverse ? pass * -1 + (loop->length - 1) : pass;
-      for (const Step& inner : loop->body) emit(inner);
+      vars_[loop.var] = loop.reverse ? pass * -1 + (loop.length - 1) : pass;
+      emit(loop.body);
+      vars_.erase(loop.var);
     });
+  }
+
+  void call_part(std::span<const Step> steps) {
+    const std::string name = fmt::format("from_kernel{}", kernels_ + 1);
+    loop::Function part = PhaseBuilder(plan_, program_, kernels_, vars_).build(steps);
+    loop::Call call{static_cast<int>(program_.kernels.size()), {{loop::Pointer::Base::Arena}}, {piece_}};
+    for (const auto& [var, value] : vars_) call.integers.push_back(value);
+    program_.kernels.push_back({name, std::move(part)});
+    builder_.effect(std::move(call));
   }
 
   [[nodiscard]] Affine private_start() const { return piece_ * plan_.private_bytes + plan_.private_offset; }
@@ -78,7 +102,7 @@ class PhaseBuilder {
   const Plan& plan_;
   loop::Program& program_;
   int& kernels_;
-  loop::Builder builder_{1, 1};
+  loop::Builder builder_;
   Affine piece_ = plan_.pieces > 1 ? Affine::of(0) : 0;
   Substitution vars_;
 };

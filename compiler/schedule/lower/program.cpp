@@ -40,7 +40,7 @@ struct ProgramLowering {
   View rows = expose(caller::rows, Kind::Control, {DType::Int}, per_example);
   View count = expose(caller::count, Kind::Control, {DType::Int}, {});
   View whole_count = options.has_other_ranks ? expose(caller::whole_count, Kind::Control, {DType::Int}, {}) : count;
-  View first_place = options.has_other_ranks ? expose(caller::first_place, Kind::Control, {DType::Int}, {}) : View{};
+  std::optional<View> first_place;
   std::map<std::string, View> variables;
 
   View expose(const std::string& name, Kind kind, const Type& type, const Context& context) {
@@ -49,14 +49,14 @@ struct ProgramLowering {
     return view;
   }
 
-  /// An example's place in this rank's share. `group_batch` keeps the group's coefficient right.
+  /// An example's place in this run. `group_batch` keeps the group's coefficient right.
   ExprId position(Kernel& kernel) const {
     return kernel.add({Affine::of(group_var) * to.plan.members + Affine::of(member_var), DType::Int});
   }
 
-  ExprId place_in_batch(Kernel& kernel) const {
-    if (!options.has_other_ranks) return position(kernel);
-    return kernel.add({Elementwise::Add, DType::Int, {to.load(kernel, first_place), position(kernel)}});
+  ExprId place(Kernel& kernel) {
+    if (!first_place) first_place = expose(caller::first_place, Kind::Control, {DType::Int}, {});
+    return kernel.add({Elementwise::Add, DType::Int, {to.load(kernel, *first_place), position(kernel)}});
   }
 
   ExprId real_or_padding(Kernel& kernel, ExprId real, ExprId padding) const {
@@ -99,7 +99,7 @@ struct ProgramLowering {
     Kernel kernel = to.kernel_over(per_example, input.type.shape, origin);
     const ExprId value = input.role == op::Role::Data     ? field(kernel, input)
                          : input.role == op::Role::Weight ? weight(kernel)
-                                                          : place_in_batch(kernel);
+                                                          : place(kernel);
     View view = to.allocate(input.type, per_example, input.name);
     kernel.stores.push_back({view.access, value});
     to.emit(std::move(kernel));
