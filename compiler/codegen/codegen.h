@@ -36,9 +36,6 @@ enum class Emission : uint8_t { LlvmIr, Assembly, Object };
 /// Code that exports a `runtime::Descriptor`.
 std::string emit_program(const loop::Program& program, const Cpu& cpu, Emission emission);
 
-/// A counter that a library sets before it predicts: the caller's row of the batch's first example.
-constexpr const char* first_row_counter = "first_row";
-
 /// An object that exports the C functions of a compiled model. It predicts fewer than `fewest_batched` examples one by
 /// one.
 std::string emit_library(const loop::Library& library, int64_t fewest_batched, const Cpu& cpu);

@@ -233,9 +233,11 @@ class FunctionEmitter {
     Value* next = b_.CreateNSWAdd(index, b_.getInt64(1));
     index->addIncoming(next, b_.GetInsertBlock());
     // Only a loop over parallel axes can be empty, and it has no accumulators.
-    for (size_t sum = 0; sum < initial.size(); ++sum)
-      llvm::cast<llvm::PHINode>(std::exchange(at(loop.accumulators[sum]), at(loop.next[sum])))
-          ->addIncoming(at(loop.next[sum]), b_.GetInsertBlock());
+    std::vector<Value*> last;
+    for (loop::Reg sum : loop.next) last.push_back(at(sum));
+    for (size_t sum = 0; sum < last.size(); ++sum)
+      llvm::cast<llvm::PHINode>(std::exchange(at(loop.accumulators[sum]), last[sum]))
+          ->addIncoming(last[sum], b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpNE(next, end), body, after);
     after->insertInto(function_);
     b_.SetInsertPoint(after);

@@ -10,29 +10,12 @@
 #include "compiler/schedule/schedule.h"
 #include "compiler/standalone/c_header.h"
 #include "ir/caller.h"
-#include "ir/graph/copy.h"
-#include "ir/graph/value.h"
 
 namespace nnc {
 namespace {
 
 /// Code reaches the weights by 32-bit offsets, and some of their range must be left for the rest of the program.
 constexpr int64_t most_weight_bytes = 2'000'000'000;
-
-/// Draws are keyed by an example's place in its batch. This keys them by its row in the call, however that is cut up.
-Graph drawing_by_row(const Graph& graph) {
-  const auto is_position = [&](ValueId id) { return std::get<op::Input>(graph[id].op).role == op::Role::Position; };
-  if (std::ranges::none_of(graph.inputs(), is_position)) return graph;
-  Graph result;
-  Builder builder{result};
-  Copier copy(graph, result);
-  const Value first = builder.input(codegen::first_row_counter, op::Role::Counter, {DType::Int});
-  for (const ValueId id : graph.inputs()) {
-    if (is_position(id)) copy.bind(id, (first + builder[copy(id)]).id);
-  }
-  for (const Output& output : graph.outputs) result.outputs.push_back({output.name, copy(output.value)});
-  return result;
-}
 
 /// Adds what `init` must write for one program, unless an earlier one has the same variable.
 void add_initial_values(loop::Library& library, const StandaloneModel& model, const Graph& graph,
@@ -98,9 +81,8 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
   };
   // The first program lays out the weights. Training must, to give the bits of `nnc train`.
   if (model.training_step) fill(library.train.emplace(), *model.training_step, model.training_batch);
-  const Graph prediction = drawing_by_row(model.prediction);
-  const double one = fill(library.predict_one, prediction, 1);
-  const double many = fill(library.predict_many, prediction, model.prediction_batch);
+  const double one = fill(library.predict_one, model.prediction, 1);
+  const double many = fill(library.predict_many, model.prediction, model.prediction_batch);
   library.arena_bytes = arena.bytes;
   require_linkable(library);
 

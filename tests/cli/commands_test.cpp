@@ -143,6 +143,13 @@ TEST_F(Cli, PredictDrawsTheSameAtAnyBatchSize) {
   }
 }
 
+TEST_F(Cli, EvalDrawsTheSameAtAnyBatchSizeAndFollowsTheSeedWithoutWeights) {
+  write("m.nn", "input x: float = uniform(0, 1)\ntrain {\n loss = x\n steps = 1\n}\n");
+  const auto loss = [](const std::string& flags) { return records("eval m.nn --examples 7 " + flags).at(0)["loss"]; };
+  EXPECT_NEAR(loss("--batch 2"), loss(""), 1e-6);
+  EXPECT_NE(loss("--seed 1"), loss(""));
+}
+
 TEST_F(Cli, StagesRunApartAsTogetherAndLeaveFrozenWeightsAlone) {
   run("train net.nn --data kinds.csv -o both");
   run("train net.nn --data kinds.csv -o one --stage whole");

@@ -232,5 +232,27 @@ TEST_F(Cli, WeightsOfFormatVersion1StillLoad) {
   EXPECT_NEAR(records("eval net.nn --weights w --data kinds.csv").at(0)["loss"], 0.0434576, 1e-5);
 }
 
+// The same goes for this one, which is three epochs into the run below.
+TEST_F(Cli, CheckpointsOfFormatVersion1StillResume) {
+  fs::copy(NNC_SOURCE_DIR "/tests/cli/version1.resume", "w.resume");
+  const std::vector<Record> resumed = records("train net.nn -o w --resume --epochs 5");
+  const std::vector<Record> whole =
+      records("train net.nn --data kinds.csv --valid 0.2 --stage whole --precision f64 --epochs 5");
+  ASSERT_EQ(resumed.size(), 2);
+  EXPECT_NEAR(resumed.back()["loss"], whole.back()["loss"], 1e-7);
+}
+
+TEST_F(Cli, AnUnchangedModelResumesEvenIfThisNncBuildsItDifferently) {
+  run("train line.nn --data line.csv -o w");
+  data::Safetensors file = data::read_safetensors("w.resume");
+  std::string& metadata = file.metadata.at("nnc.checkpoint");
+  const std::string key = R"("model_fingerprint":")";
+  metadata.insert(metadata.find(key) + key.size(), "other");
+  write("w.resume", data::encode_safetensors(file));
+  write("edited.nn", line_model + "# a comment\n");
+  expect_failure("train edited.nn -o w --resume --epochs 3", "another model");
+  EXPECT_EQ(records("train line.nn -o w --resume --epochs 3").size(), 1);
+}
+
 }  // namespace
 }  // namespace nnc::testing

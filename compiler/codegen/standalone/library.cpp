@@ -91,7 +91,7 @@ class LibraryEmitter {
     for (size_t field = 0; field < fields.size(); ++field)
       if (const loop::Export* slot = entry.program.find(fields[field].tensor))
         b_.CreateStore(advanced(rows[field], first, row_bytes(fields[field])), at(slot->offset));
-    for (const auto& [name, value] : {std::pair{caller::count, count}, {caller::counter(first_row_counter), first}})
+    for (const auto& [name, value] : {std::pair{caller::count, count}, {caller::first_place, first}})
       if (const loop::Export* slot = entry.program.find(name))
         b_.CreateStore(b_.CreateTrunc(value, b_.getInt32Ty()), at(slot->offset));
     auto [phases, is_new] = phases_.try_emplace(&entry);

@@ -212,11 +212,4 @@ void write_safetensors(const std::filesystem::path& path, const std::map<std::st
   file.commit();
 }
 
-void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorView>& tensors,
-                       const std::map<std::string, std::string>& metadata) {
-  std::map<std::string, TensorHeading> headings;
-  for (const auto& [name, view] : tensors) headings[name] = {view.shape, saved_types[view.values.index()].first};
-  write_safetensors(path, headings, metadata, [&](const std::string& name) { return tensors.at(name).values; });
-}
-
 }  // namespace nnc::data

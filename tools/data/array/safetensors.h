@@ -51,14 +51,4 @@ using FetchValues = std::function<TensorValues(const std::string& name)>;
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorHeading>& tensors,
                        const std::map<std::string, std::string>& metadata, const FetchValues& fetch);
 
-/// A tensor in its owner's memory.
-struct TensorView {
-  Shape shape;
-  TensorValues values;
-};
-
-/// The same for tensors that are all in memory already.
-void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorView>& tensors,
-                       const std::map<std::string, std::string>& metadata);
-
 }  // namespace nnc::data
