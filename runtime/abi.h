@@ -31,11 +31,10 @@ using Phase = void (*)(void* arena, int64_t piece);
 /// place, at some time after it has run `ready` phases and before it runs more than `needed`.
 struct Exchange {
   int64_t offset;
-  int64_t count;
-  Element element;
-  int32_t ready;
-  int32_t needed;
-  int32_t padding;
+  int64_t bytes;
+  int64_t width;  // of one float
+  int64_t ready;
+  int64_t needed;
 };
 
 struct Descriptor {

@@ -11,14 +11,23 @@
 
 namespace nnc::runtime {
 
+struct Floats {
+  std::byte* data = nullptr;
+  int64_t bytes = 0;
+  int width = sizeof(float);  // or that of a double
+};
+
 /// All ranks must start the same sums and gathers, in the same order.
 class Ranks {
  public:
   virtual ~Ranks() = default;
 
-  /// Starts to replace floats by their sums over all ranks. Each rank gets the same bits.
-  virtual void start_sum(void* /*values*/, int64_t /*count*/, Element) {}
-  virtual void finish_sum(void* /*values*/) {}
+  /// Replaces floats by their sums over all ranks. Each rank gets the same bits.
+  virtual void sum(const Floats&) {}
+
+  /// The same in two halves, for a caller that has other work.
+  virtual void start_sum(const Floats&) {}
+  virtual void finish_sum(const Floats&) {}
 
   /// Each rank's bytes, in order.
   virtual std::vector<std::string> gather(const std::string& bytes) { return {bytes}; }

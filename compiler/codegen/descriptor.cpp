@@ -32,8 +32,7 @@ void add_descriptor(llvm::Module& module, const loop::Program& program, const st
   }
   std::vector<runtime::Exchange> exchanges;
   for (const auto& [offset, bytes, storage, ready, needed] : program.exchanges)
-    exchanges.push_back({offset, bytes / byte_size(storage), element_of(storage), static_cast<int32_t>(ready),
-                         static_cast<int32_t>(needed)});
+    exchanges.push_back({offset, bytes, byte_size(storage), ready, needed});
 
   llvm::IRBuilder<> b(module.getContext());
   const auto global = [&](llvm::Constant* value, llvm::GlobalValue::LinkageTypes linkage, const char* name) {

@@ -42,6 +42,9 @@ double elements_touched(const Kernel& kernel, const Access& access) {
     }
     elements *= std::min(points, reach);
   }
+  // A computed row may differ at every point of the other axes.
+  for (const Axis& axis : kernel.axes)
+    if (access.indirect && !access.uses(axis.var)) elements *= static_cast<double>(axis.extent);
   return elements;
 }
 

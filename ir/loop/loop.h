@@ -168,8 +168,8 @@ struct Exchange {
   int64_t offset = 0;
   int64_t bytes = 0;
   Storage storage = Storage::F32;
-  size_t ready = 0;
-  size_t needed = 0;
+  int64_t ready = 0;
+  int64_t needed = 0;
 };
 
 struct Program {

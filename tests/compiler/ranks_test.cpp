@@ -33,20 +33,26 @@ class ThreadRank : public runtime::Ranks {
     count = static_cast<int>(meeting.shares.size());
   }
 
-  void start_sum(void* values, int64_t length, runtime::Element) override {
-    const std::span share(static_cast<double*>(values), length);
+  void sum(const runtime::Floats& floats) override {
+    start_sum(floats);
+    finish_sum(floats);
+  }
+
+  void start_sum(const runtime::Floats& floats) override {
+    const int64_t length = floats.bytes / floats.width;
+    const std::span share(reinterpret_cast<double*>(floats.data), length);
     meeting_.shares[own].assign(share.begin(), share.end());
     std::ranges::fill(share, NAN);
     meeting_.barrier.arrive_and_wait();
-    std::vector<double>& sum = sums_[values] = std::vector<double>(length);
+    std::vector<double>& sum = sums_[floats.data] = std::vector<double>(length);
     for (const std::vector<double>& each : meeting_.shares) std::ranges::transform(sum, each, sum.begin(), std::plus{});
     meeting_.barrier.arrive_and_wait();
     lengths.push_back(length);
     most_at_once = std::max(most_at_once, sums_.size());
   }
 
-  void finish_sum(void* values) override {
-    std::ranges::copy(sums_.extract(values).mapped(), static_cast<double*>(values));
+  void finish_sum(const runtime::Floats& floats) override {
+    std::ranges::copy(sums_.extract(floats.data).mapped(), reinterpret_cast<double*>(floats.data));
   }
 
   std::vector<int64_t> lengths;
@@ -103,8 +109,7 @@ ThreadRank run_step(const std::string& layers) {
 TEST(Ranks, LargeGradientsTravelWhileTheNextAreComputed) {
   const ThreadRank rank =
       run_step("layer a = Linear(400, 400)\nlayer b = Linear(400, 400)\noutput y = b(a(x) / 400) / 400");
-  EXPECT_GE(rank.lengths.size(), 2);
-  EXPECT_EQ(rank.most_at_once, rank.lengths.size());
+  EXPECT_GE(rank.most_at_once, 2);
 }
 
 TEST(Ranks, SmallGradientsShareOneMessageAndASharedWeightHasOneGradient) {

@@ -124,6 +124,32 @@ TEST(Scheduler, SumsLongProductsInBlocks) {
             "");
 }
 
+TEST(Scheduler, SweepsLargeProductsInBandsWithPrefetches) {
+  const Model model = model_of("input x: float[1009, 261]\nparam w: float[1009, 277] = 0\noutput y = transpose(x) @ w");
+  const Graph graph = transforms::prediction(model, model.outputs);
+  const Batch inputs = random_inputs(graph, 1, 1);
+  EXPECT_GT(count_of(dump(graph, {}, Level::Loops, Format::Text), "prefetch"), 0);
+  const Batch alone = run_compiled(graph, inputs, 1, {});
+  EXPECT_EQ(difference(evaluate(graph, inputs), alone, 1e-4), "");
+  EXPECT_EQ(difference(alone, run_compiled(graph, inputs, 1, {.threads = 3}), 0), "");
+}
+
+TEST(Scheduler, CutsLongPhasesIntoFunctions) {
+  const Graph graph = step_of(
+      "input x: float[3, 5]\nlayer deep[70] = Linear(5, 5)\n"
+      "fn pass(h, row) = (tanh(deep(h + row) / 9), h)\nlet (last, all) = scan(pass, x[0], x)\noutput out = last");
+  const Options options{.batch = 40, .threads = 2, .precision = Precision::F64};
+  EXPECT_GT(count_of(dump(graph, options, Level::Loops, Format::Text), "from_kernel"), 0);
+  const Batch inputs = random_inputs(graph, 40, 1);
+  EXPECT_EQ(difference(evaluate(graph, inputs, 40), run_compiled(graph, inputs, 40, options), 1e-9), "");
+}
+
+TEST(Scheduler, NeverTransposesAWholeTableForAFewRows) {
+  const Graph graph =
+      step_of("input x: class(4000)[20]\nlayer embed = Embedding(4000, 50)\noutput out = embed(x)", "adam()");
+  EXPECT_EQ(count_of(fused(graph, {.batch = 64}), "embed.weight'"), 0);
+}
+
 TEST(Scheduler, CodeDoesNotGrowWithSequenceOrBatch) {
   const auto lines = [](int length, int64_t batch) {
     return count_of(dump(step_of(recurrent(length)), {.batch = batch}, Level::Loops, Format::Text), "\n");

@@ -60,8 +60,7 @@ bool run_stages(train::Trainer& trainer, Progress& progress, Between between) {
 
       // All ranks must take the same steps, so they keep their mean pace, and stop if any does.
       std::array<double, 2> sums{seconds, between() ? 0.0 : 1.0};
-      trainer.ranks().start_sum(sums.data(), sums.size(), runtime::Element::F64);
-      trainer.ranks().finish_sum(sums.data());
+      trainer.ranks().sum({reinterpret_cast<std::byte*>(sums.data()), sizeof sums, sizeof(double)});
       pace.took(sums[0] / trainer.ranks().count);
       if (sums[1] > 0) return false;
     }

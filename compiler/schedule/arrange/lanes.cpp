@@ -40,8 +40,12 @@ Option option_for(const Plan& plan, const Kernel& kernel, const Lanes& lanes, do
   Option option{.cycles = passes * cycles_with(plan, kernel, lanes)};
   const auto claim = [&](const Access& access, std::optional<ExprId> row, std::optional<Var> lane, bool writes) {
     const Stride stride = stride_along(plan, kernel, access, row, lane);
-    if (stride.kind == Stride::Kind::Near && !plan[access.buffer].has_fixed_layout())
-      option.claims.push_back({access.buffer, stride.dim, writes, passes * elements_touched(kernel, access)});
+    const Buffer& buffer = plan[access.buffer];
+    // Any row of a table may be read, so a transposed copy would have to have them all.
+    const double amount =
+        row && !writes ? static_cast<double>(element_count(buffer.shape)) : passes * elements_touched(kernel, access);
+    if (stride.kind == Stride::Kind::Near && !buffer.has_fixed_layout())
+      option.claims.push_back({access.buffer, stride.dim, writes, amount});
   };
   for_each_load(kernel, lanes,
                 [&](const Expr& load, std::optional<Var> lane) { claim(*load.load(), row_of(load), lane, false); });

@@ -101,9 +101,10 @@ class TileSearch {
   [[nodiscard]] bool sums_across_lanes() const { return lanes_.term != lanes_.out; }
 
   [[nodiscard]] Tile best_for_reduction() const {
+    // Ties go to the inner axes, along which a tile's points lie closest in memory.
     std::vector<const Axis*> axes{nullptr};
     for (const Axis& axis : kernel_.axes)
-      if (!axis.reduced && !axis.is_outer() && count(axis) > 1) axes.push_back(&axis);
+      if (!axis.reduced && !axis.is_outer() && count(axis) > 1) axes.insert(axes.begin() + 1, &axis);
 
     Tile best;
     for (const Axis* columns : axes) {

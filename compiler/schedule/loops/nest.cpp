@@ -7,6 +7,7 @@
 
 #include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/loops/prefetch.h"
 #include "compiler/schedule/loops/shuffles.h"
 #include "compiler/schedule/loops/sites.h"
 
@@ -23,13 +24,6 @@ constexpr double unrolled_epilogue_cycles = 48;
 
 // A float32 sum of more terms than this loses its sixth digit, so it is taken in float64. Products are not.
 constexpr int64_t terms_in_float = 64;
-
-// With fewer terms than this, a tile is over before a prefetch could help it.
-constexpr int64_t terms_that_hide_a_fetch = 32;
-
-// Shorter rows than this overlap by themselves. Past a group's end, rubbish rows are prefetched, which does no harm.
-constexpr int64_t long_row_bytes = 512;
-constexpr int64_t rows_ahead = 4;
 
 Elementwise combiner(op::Reduction kind) {
   return kind == op::Reduction::Sum   ? Elementwise::Add
@@ -70,10 +64,13 @@ class NestBuilder {
     const int64_t extent = masks ? axis.extent : round_up(axis.extent, step);
     const int64_t size = int64_t{axis.unroll} * step;
     const int64_t whole = extent / size;
-    const bool is_split = axis.var == kernel_.split;
 
-    const Affine begin = is_split ? share_start(builder_, plan_, piece_, whole) : 0;
-    const Affine end = is_split ? share_start(builder_, plan_, piece_ + 1, whole) : whole;
+    // The axis falls into a part for each piece that shares it, and each of those into bands.
+    const int64_t bands = sweep_ && axis.var == sweep_->inner->var ? sweep_->bands : 1;
+    const int64_t parts = (axis.var == kernel_.split ? plan_.pieces : 1) * bands;
+    const Affine part = (axis.var == kernel_.split ? piece_ * bands : 0) + (bands > 1 ? band_ : 0);
+    const Affine begin = share_start(builder_, part, parts, whole);
+    const Affine end = share_start(builder_, part + 1, parts, whole);
     accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
       return visit({axis.var, tile * size, axis.unroll, step, step}, std::move(sums));
     });
@@ -82,16 +79,20 @@ class NestBuilder {
     if (rest == 0) return accumulators;
     const Stretch last{axis.var, whole * size, static_cast<int>(ceil_div(rest, step)), step,
                        static_cast<int>((rest - 1) % step + 1)};
-    // Of a split axis, it falls to the last piece.
-    return builder_.fold(is_split ? plan_.pieces - 1 : 0, is_split ? piece_ + 1 : 1, std::move(accumulators),
+    return builder_.fold(parts - 1, part + 1, std::move(accumulators),
                          [&](const Affine&, Regs sums) { return visit(last, std::move(sums)); });
   }
 
   void walk_parallel(Tile tile) {
     if (tile.size() == kernel_.axes.size() || kernel_.axes[tile.size()].reduced) return compute(tile);
-    walk(kernel_.axes[tile.size()], {}, [&](const Stretch& stretch, Regs none) {
-      walk_parallel(with(tile, stretch));
-      return none;
+    const Axis& axis = kernel_.axes[tile.size()];
+    const bool holds_bands = sweep_ && &axis == sweep_->outer;
+    builder_.loop(0, holds_bands ? sweep_->bands : 1, [&](const Affine& band) {
+      if (holds_bands) band_ = band;
+      walk(axis, {}, [&](const Stretch& stretch, Regs none) {
+        walk_parallel(with(tile, stretch));
+        return none;
+      });
     });
   }
 
@@ -105,7 +106,7 @@ class NestBuilder {
   }
 
   void compute(Tile tile) {
-    if (!kernel_.reduction) prefetch_rows(tile);
+    if (!kernel_.reduction) prefetcher_.before_rows(tile);
     if (kernel_.transposes()) return transpose(tile);
     if (!kernel_.reduction) return finish_sites(tile, {});
     // The shorter side changes fastest, so it is the one whose operands stay in registers.
@@ -113,7 +114,6 @@ class NestBuilder {
     std::ranges::stable_sort(tile, {}, [&](const Stretch& side) {
       return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count);
     });
-    if (!across_lanes) prefetch_stores(tile);
     const Regs totals = reduce(tile);
     if (across_lanes) return finish_across_lanes(tile, totals);
     finish(tile, totals);
@@ -124,30 +124,6 @@ class NestBuilder {
     for (const Axis& axis : kernel_.axes)
       if (axis.reduced) terms *= axis.var == kernel_.lanes.term ? ceil_div(axis.extent, plan_.width()) : axis.extent;
     return terms;
-  }
-
-  /// Shuffled rows lie anywhere in the data, so no prefetcher can guess the next.
-  void prefetch_rows(Tile tile) {
-    const auto member = std::ranges::find(tile, member_var, &Stretch::var);
-    if (member == tile.end() || kernel_.lanes.term != kernel_.lanes.out || kernel_.lanes.term == member_var) return;
-    member->first += rows_ahead;
-    for (const Expr& expr : kernel_.exprs) {
-      const Buffer* field = expr.load() ? &plan_[expr.load()->buffer] : nullptr;
-      if (!field || field->kind != Buffer::Kind::Field || field->bytes < long_row_bytes) continue;
-      for (const Site& site : sites_of(tile, kernel_.lanes.term))
-        builder_.effect(loop::Prefetch{operands_.address_of(expr, site)});
-    }
-  }
-
-  /// A long product hides fetching the lines that it will store to, from a far cache or from another core.
-  void prefetch_stores(const Tile& tile) {
-    if (!kernel_.is_product() || terms() < terms_that_hide_a_fetch) return;
-    for (const Store& store : kernel_.stores) {
-      const Buffer& buffer = plan_[store.access.buffer];
-      if (store.row || buffer.is_private || 8 * buffer.bytes < plan_.target.l2_bytes) continue;
-      for (const Site& site : sites_of(tile, kernel_.lanes.out))
-        builder_.effect(loop::Prefetch{operands_.address(store.access, site), true});
-    }
   }
 
   [[nodiscard]] loop::Type total_type(int lanes) const {
@@ -182,11 +158,26 @@ class NestBuilder {
     return sums;
   }
 
-  Regs walk_reduced(const Tile& tile, Tile terms, Regs sums) {
-    if (const size_t next = tile.size() + terms.size(); next < kernel_.axes.size())
-      return walk(kernel_.axes[next], std::move(sums), [&](const Stretch& stretch, Regs so_far) {
+  Regs walk_reduced(const Tile& tile, const Tile& terms, Regs sums) {
+    const size_t next = tile.size() + terms.size();
+    if (next == kernel_.axes.size()) return add_terms(tile, terms, std::move(sums));
+    const Axis& axis = kernel_.axes[next];
+    const auto walk_part = [&](const Affine& first, int64_t extent, Regs before) {
+      return walk({axis.var, extent, true, axis.unroll}, std::move(before), [&](Stretch stretch, Regs so_far) {
+        stretch.first += first;
         return walk_reduced(tile, with(terms, stretch), std::move(so_far));
       });
+    };
+    const int64_t chunk = next + 1 == kernel_.axes.size() ? prefetcher_.chunk() : 0;
+    const int64_t chunks = chunk > 0 ? axis.extent / chunk : 0;
+    sums = builder_.fold(0, chunks, std::move(sums), [&](const Affine& index, Regs before) {
+      prefetcher_.before_chunk(tile, terms, index);
+      return walk_part(index * chunk, chunk, std::move(before));
+    });
+    return walk_part(chunks * chunk, axis.extent - chunks * chunk, std::move(sums));
+  }
+
+  Regs add_terms(const Tile& tile, Tile terms, Regs sums) {
     terms.insert(terms.end(), tile.begin(), tile.end());
     size_t next = 0;
     for (const Site& site : sites_of(terms, kernel_.lanes.term)) {
@@ -291,13 +282,16 @@ class NestBuilder {
   Affine piece_;
   loop::Builder builder_;
   Operands operands_;
+  std::optional<Sweep> sweep_ = sweep_of(plan_, kernel_);
+  Affine band_;
+  Prefetcher prefetcher_{plan_, kernel_, sweep_, operands_, builder_};
   int side_by_side_ = points_side_by_side(plan_, kernel_);
 };
 
 }  // namespace
 
-Affine share_start(loop::Builder& builder, const Plan& plan, const Affine& piece, int64_t count) {
-  return builder.divide(piece * count + (plan.pieces - 1), plan.pieces);
+Affine share_start(loop::Builder& builder, const Affine& part, int64_t parts, int64_t count) {
+  return builder.divide(part * count + (parts - 1), parts);
 }
 
 loop::Function to_function(const Plan& plan, const Kernel& kernel, const Parameters& parameters) {

@@ -5,8 +5,8 @@
 
 namespace nnc::schedule {
 
-/// Where a piece's share of `count` things starts. The next piece's start is its end.
-Affine share_start(loop::Builder& builder, const Plan& plan, const Affine& piece, int64_t count);
+/// Where one of `parts` even parts of `count` things starts. The next one's start is its end.
+Affine share_start(loop::Builder& builder, const Affine& part, int64_t parts, int64_t count);
 
 loop::Function to_function(const Plan& plan, const Kernel& kernel, const Parameters& parameters);
 

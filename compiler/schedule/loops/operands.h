@@ -49,6 +49,9 @@ class Operands {
   /// Whether any access must leave out the rubbish lanes of the last vector along this axis.
   [[nodiscard]] bool needs_mask(Var lane) const;
 
+  /// How far an access moves in memory with each step of an axis.
+  [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;
+
   [[nodiscard]] loop::Address address(const Access& access, const Site& site) const;
   loop::Address address_of(const Expr& load, const Site& site) {
     return address(*load.load(), row_of(load), false, site, {});
@@ -61,7 +64,6 @@ class Operands {
   loop::Reg leaf(const Expr& expr, const Site& site, std::optional<loop::Reg> total);
   loop::Address address(const Access& access, std::optional<ExprId> row, bool writes, const Site& site,
                         std::optional<loop::Reg> total);
-  [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;
   [[nodiscard]] bool may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const;
 
   const Plan& plan_;

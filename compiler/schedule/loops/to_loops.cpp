@@ -44,8 +44,9 @@ class PhaseBuilder {
   }
 
   void emit(const Loop& loop) {
-    const Affine begin = loop.var == group_var ? share_start(builder_, plan_, piece_, loop.length) : 0;
-    const Affine end = loop.var == group_var ? share_start(builder_, plan_, piece_ + 1, loop.length) : loop.length;
+    const Affine begin = loop.var == group_var ? share_start(builder_, piece_, plan_.pieces, loop.length) : 0;
+    const Affine end =
+        loop.var == group_var ? share_start(builder_, piece_ + 1, plan_.pieces, loop.length) : loop.length;
     builder_.loop(begin, end, [&](const Affine& pass) {
       vars_[loop.var] = loop.reverse ? pass * -1 + (loop.length - 1) : pass;
       emit(loop.body);
@@ -132,7 +133,8 @@ loop::Program to_loops(const Plan& plan) {
   for (const auto& [buffers, ready, needed] : plan.exchanges) {
     const Buffer& first = plan[buffers.front()];
     const Buffer& last = plan[buffers.back()];
-    program.exchanges.push_back({first.offset, last.offset + last.bytes - first.offset, first.storage, ready, needed});
+    program.exchanges.push_back({first.offset, last.offset + last.bytes - first.offset, first.storage,
+                                 static_cast<int64_t>(ready), static_cast<int64_t>(needed)});
   }
   return program;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -29,9 +30,13 @@ void for_each_part(int64_t bytes, Visit visit) {
     visit(first, static_cast<int>(std::min(part_bytes, bytes - first)));
 }
 
+MPI_Datatype type_of(const runtime::Floats& floats) { return floats.width == sizeof(double) ? MPI_DOUBLE : MPI_FLOAT; }
+
 class MpiWorld final : public World {
  public:
   MpiWorld() {
+    // On few ranks Open MPI would send a sum in the background up a tree and down again, which takes twice as long.
+    setenv("OMPI_MCA_coll_libnbc_iallreduce_algorithm", "ring", 0);
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
     MPI_Comm_rank(MPI_COMM_WORLD, &own);
@@ -53,33 +58,35 @@ class MpiWorld final : public World {
     MPI_Finalize();
   }
 
-  // On one machine the cores themselves move the numbers, so nothing is gained by computing meanwhile.
-  void start_sum(void* values, int64_t length, runtime::Element element) override {
-    const bool is_double = element == runtime::Element::F64;
-    const int size = is_double ? sizeof(double) : sizeof(float);
-    MPI_Datatype type = is_double ? MPI_DOUBLE : MPI_FLOAT;
-    char* const sums = static_cast<char*>(values);
+  void sum(const runtime::Floats& floats) override {
     const std::lock_guard lock(calling_);
-    if (machines == 1 || length * size < least_background_bytes) {
-      return for_each_part(length * size, [&](int64_t first, int bytes) {
-        MPI_Allreduce(MPI_IN_PLACE, sums + first, bytes / size, type, MPI_SUM, MPI_COMM_WORLD);
-      });
-    }
-    // In place, Open MPI would send every number up and down a tree, which is slow on many ranks.
-    Transfer& transfer = transfers_[values] = {{sums, sums + length * size}};
-    for_each_part(length * size, [&](int64_t first, int bytes) {
-      MPI_Iallreduce(&transfer.shares[first], sums + first, bytes / size, type, MPI_SUM, MPI_COMM_WORLD,
-                     &transfer.requests.emplace_back());
+    for_each_part(floats.bytes, [&](int64_t first, int bytes) {
+      MPI_Allreduce(MPI_IN_PLACE, floats.data + first, bytes / floats.width, type_of(floats), MPI_SUM, MPI_COMM_WORLD);
     });
+  }
+
+  void start_sum(const runtime::Floats& floats) override {
+    // On one machine the cores themselves move the numbers, so nothing is gained by computing meanwhile.
+    if (machines == 1 || floats.bytes < least_background_bytes) return sum(floats);
+    const std::lock_guard lock(calling_);
+    // The ring needs the shares apart from the sums.
+    Transfer& transfer = transfers_[floats.data];
+    transfer.shares.assign(floats.data, floats.data + floats.bytes);
+    for_each_part(floats.bytes, [&](int64_t first, int bytes) {
+      MPI_Iallreduce(&transfer.shares[first], floats.data + first, bytes / floats.width, type_of(floats), MPI_SUM,
+                     MPI_COMM_WORLD, &transfer.requests.emplace_back());
+    });
+    ++under_way_;
     has_transfers_.notify_one();
   }
 
-  void finish_sum(void* values) override {
+  void finish_sum(const runtime::Floats& floats) override {
     const std::lock_guard lock(calling_);
-    if (const auto entry = transfers_.extract(values)) {
-      std::vector<MPI_Request>& requests = entry.mapped().requests;
-      MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
-    }
+    std::vector<MPI_Request>& requests = transfers_[floats.data].requests;
+    if (requests.empty()) return;
+    MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+    requests.clear();
+    --under_way_;
   }
 
   std::vector<std::string> gather(const std::string& bytes) override {
@@ -102,9 +109,9 @@ class MpiWorld final : public World {
 
   std::optional<int> least_at_end(int number, std::chrono::duration<double> patience) override {
     const std::lock_guard lock(calling_);
-    least_ = number;
+    number_ = number;
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallreduce(MPI_IN_PLACE, &least_, 1, MPI_INT, MPI_MIN, endings_, &request);
+    MPI_Iallreduce(&number_, &least_, 1, MPI_INT, MPI_MIN, endings_, &request);
     for (const auto start = std::chrono::steady_clock::now(); !is_over(request); std::this_thread::sleep_for(nap))
       if (std::chrono::steady_clock::now() - start > patience) return std::nullopt;
     return least_;
@@ -112,7 +119,7 @@ class MpiWorld final : public World {
 
  private:
   struct Transfer {
-    std::vector<char> shares;
+    std::vector<std::byte> shares;
     std::vector<MPI_Request> requests;
   };
 
@@ -124,7 +131,7 @@ class MpiWorld final : public World {
 
   /// Open MPI moves a message only while some thread is in a call. One that waited there would spin on a core.
   void keep_moving(const std::stop_token& stop) {
-    for (std::unique_lock lock(calling_); has_transfers_.wait(lock, stop, [&] { return !transfers_.empty(); });) {
+    for (std::unique_lock lock(calling_); has_transfers_.wait(lock, stop, [&] { return under_way_ > 0; });) {
       for (auto& [values, transfer] : transfers_) std::ranges::find_if_not(transfer.requests, is_over);
       lock.unlock();
       std::this_thread::sleep_for(nap);
@@ -133,9 +140,11 @@ class MpiWorld final : public World {
   }
 
   MPI_Comm endings_ = MPI_COMM_NULL;  // apart, since a rank that fails leaves the others in some other collective
+  int number_ = 0;                    // these two outlive a request that is given up
   int least_ = 0;
   std::mutex calling_;
-  std::map<void*, Transfer> transfers_;
+  std::map<void*, Transfer> transfers_;  // kept from step to step, since fresh memory is slow
+  int under_way_ = 0;
   std::condition_variable_any has_transfers_;
   std::jthread courier_;
 };
