@@ -9,7 +9,7 @@ add_custom_command(
 add_custom_target(man_page ALL DEPENDS nnc.1)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/nnc)
-write_basic_package_version_file(nncConfigVersion.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(nncConfigVersion.cmake COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 install(TARGETS nnc EXPORT nnc)
