@@ -20,6 +20,9 @@ void merge_kernels(Plan& plan);
 /// Removes the stores that nothing reads, and the kernels that have no others.
 void drop_dead_stores(Plan& plan);
 
+/// Runs the next six steps, with the size of group that seems cheapest. `threads` only speeds the search.
+void arrange(Plan& plan, int64_t batch, int threads);
+
 /// Cuts the batch into groups of `members`, and gives each group its own part of the sums that are cheap to split.
 void group_batch(Plan& plan, int64_t batch, int64_t members);
 

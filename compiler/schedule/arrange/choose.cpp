@@ -1,8 +1,9 @@
 #include "compiler/schedule/arrange/choose.h"
 
 #include <algorithm>
+#include <deque>
 #include <limits>
-#include <numeric>
+#include <map>
 #include <queue>
 
 namespace nnc::schedule {
@@ -15,32 +16,57 @@ constexpr double worth_trying = 1.2;
 constexpr size_t longest_chain = 8;
 constexpr double negligible_cycles = 1;
 
+// So that the search takes time in proportion to the plan, even if all of it reads one buffer.
+constexpr size_t largest_circle = 24;
+
 using Items = std::vector<std::vector<Option>>;
+
+struct Claimant {
+  int item = 0;
+  const Claim* claim = nullptr;
+};
+
+/// Items that use one buffer, and pay where they disagree. A buffer with many users has a chain of circles, each of
+/// which shares an item with the next.
+struct Circle {
+  BufferId buffer{};
+  std::vector<int> items;
+  std::vector<Claimant> claimants;  // by their picks
+  std::optional<double> cycles;     // until those change
+};
 
 class Search {
  public:
   Search(const Plan& plan, const Items& items, const Disagreement& disagreement)
       : items_(items),
         disagreement_(disagreement),
-        claims_(plan),
-        users_(plan),
-        buffers_(items.size()),
+        circles_of_(items.size()),
+        routes_(items.size()),
         cheapest_(items.size()) {
+    PerBuffer<Circle*> latest(plan);
+    const auto enter = [&](int item, Circle* circle) {
+      circle->items.push_back(item);
+      circles_of_[item].push_back(circle);
+    };
     for (int item = 0; item < std::ssize(items); ++item) {
-      cheapest_[item] = std::ranges::min(items[item], {}, &Option::cycles).cycles;
+      cheapest_[item] = std::ranges::min_element(items[item], {}, &Option::cycles)->cycles;
       for (const Option& option : items[item]) {
         for (const Claim& claim : option.claims) {
-          if (std::ranges::count(buffers_[item], claim.buffer) > 0) continue;
-          buffers_[item].push_back(claim.buffer);
-          users_[claim.buffer].push_back(item);
+          Circle*& circle = latest[claim.buffer];
+          if (circle && circle->items.back() == item) continue;
+          if (!circle || circle->items.size() == largest_circle) {
+            const Circle* full = std::exchange(circle, &circles_.emplace_back(Circle{claim.buffer}));
+            if (full) enter(full->items.back(), circle);
+          }
+          enter(item, circle);
         }
       }
     }
+    for (size_t item = 0; item < items.size(); ++item) route_claims(item);
   }
 
   Choice from(const std::vector<int>& seed) {
-    for (auto& claims : claims_.items) claims.clear();
-    picks_.assign(items_.size(), undecided);
+    for (int item = 0; item < std::ssize(items_); ++item) set(item, undecided);
     for (int item = 0; item < std::ssize(items_); ++item) set(item, seed[item]);
     spread();
     repeat([&](int item) { return improve(item); });
@@ -60,6 +86,22 @@ class Search {
   }
 
  private:
+  struct Route {
+    const Claim* claim;
+    Circle* circle;
+  };
+
+  void route_claims(size_t item) {
+    std::multimap<BufferId, Circle*> circles;
+    for (Circle* circle : circles_of_[item]) circles.emplace(circle->buffer, circle);
+    for (const Option& option : items_[item]) {
+      std::vector<Route>& routes = routes_[item].emplace_back();
+      for (const Claim& claim : option.claims)
+        for (auto [each, end] = circles.equal_range(claim.buffer); each != end; ++each)
+          routes.push_back({&claim, each->second});
+    }
+  }
+
   void repeat(const std::function<bool(int)>& change) {
     for (int round = 0, changes = 1; round < most_rounds && changes > 0; ++round) {
       changes = 0;
@@ -67,30 +109,44 @@ class Search {
     }
   }
 
-  [[nodiscard]] Choice choice() const {
+  Choice choice() {
     Choice choice{picks_};
     for (size_t item = 0; item < items_.size(); ++item) choice.cycles += items_[item][picks_[item]].cycles;
-    for (const auto& claims : claims_.items) choice.cycles += buffer_cycles(claims);
+    for (Circle& circle : circles_) choice.cycles += cycles_of(circle);
     return choice;
   }
 
   void set(int item, int pick) {
-    if (picks_[item] != undecided)
-      for (const Claim& claim : items_[item][picks_[item]].claims) std::erase(claims_[claim.buffer], &claim);
+    for (const Route& route : routes_of(item)) {
+      std::erase_if(route.circle->claimants, [&](const Claimant& each) { return each.item == item; });
+      route.circle->cycles.reset();
+    }
     picks_[item] = pick;
-    if (pick != undecided)
-      for (const Claim& claim : items_[item][pick].claims) claims_[claim.buffer].push_back(&claim);
+    for (const Route& route : routes_of(item)) {
+      route.circle->claimants.push_back({item, route.claim});
+      route.circle->cycles.reset();
+    }
   }
 
-  [[nodiscard]] double buffer_cycles(const std::vector<const Claim*>& claims) const {
-    if (claims.size() < 2) return 0;
-    const Claim& home = **std::ranges::max_element(
-        claims, {}, [](const Claim* claim) { return std::pair(claim->writes, claim->amount); });
+  [[nodiscard]] std::span<const Route> routes_of(int item) const {
+    return picks_[item] == undecided ? std::span<const Route>() : routes_[item][picks_[item]];
+  }
+
+  double cycles_of(Circle& circle) const {
+    if (!circle.cycles) circle.cycles = disagreement_cycles(circle.claimants);
+    return *circle.cycles;
+  }
+
+  [[nodiscard]] double disagreement_cycles(const std::vector<Claimant>& claimants) const {
+    if (claimants.size() < 2) return 0;
+    const auto strength = [](const Claimant& each) { return std::pair(each.claim->writes, each.claim->amount); };
+    const Claim& home = *std::ranges::max_element(claimants, {}, strength)->claim;
     double cycles = 0;
-    for (auto claim = claims.begin(); claim != claims.end(); ++claim) {
-      const auto paid = [&](const Claim* other) { return !other->writes && other->dim == (*claim)->dim; };
-      if ((*claim)->dim != home.dim && ((*claim)->writes || std::none_of(claims.begin(), claim, paid)))
-        cycles += disagreement_(home, **claim);
+    for (auto claimant = claimants.begin(); claimant != claimants.end(); ++claimant) {
+      const Claim& claim = *claimant->claim;
+      const auto paid = [&](const Claimant& other) { return !other.claim->writes && other.claim->dim == claim.dim; };
+      if (claim.dim != home.dim && (claim.writes || std::none_of(claimants.begin(), claimant, paid)))
+        cycles += disagreement_(home, claim);
     }
     return cycles;
   }
@@ -98,7 +154,7 @@ class Search {
   /// All that an item's pick can change.
   double local_cycles(int item) {
     double cycles = items_[item][picks_[item]].cycles;
-    for (BufferId buffer : buffers_[item]) cycles += buffer_cycles(claims_[buffer]);
+    for (Circle* circle : circles_of_[item]) cycles += cycles_of(*circle);
     return cycles;
   }
 
@@ -142,13 +198,12 @@ class Search {
       return true;
     });
     for (size_t next = 0; next < undo.size() && undo.size() < best_length + longest_chain; ++next) {
-      for (BufferId buffer : buffers_[undo[next].first]) {
-        for (int other : users_[buffer]) {
-          const double disagreement = buffer_cycles(claims_[buffer]);
-          if (disagreement == 0 || std::ranges::count(undo, other, &std::pair<int, int>::first) > 0 ||
-              !disagrees(other, undo[next].first, buffer))
+      for (Circle* circle : circles_of_[undo[next].first]) {
+        for (int other : circle->items) {
+          if (cycles_of(*circle) == 0 || std::ranges::count(undo, other, &std::pair<int, int>::first) > 0 ||
+              !disagrees(other, undo[next].first, *circle))
             continue;
-          move(other, [&] { return improve(other, [&] { return !disagrees(other, undo[next].first, buffer); }); });
+          move(other, [&] { return improve(other, [&] { return !disagrees(other, undo[next].first, *circle); }); });
         }
       }
     }
@@ -156,10 +211,10 @@ class Search {
     return best_length > 0;
   }
 
-  [[nodiscard]] bool disagrees(int item, int other, BufferId buffer) const {
-    for (const Claim& mine : items_[item][picks_[item]].claims)
-      for (const Claim& theirs : items_[other][picks_[other]].claims)
-        if (mine.buffer == buffer && theirs.buffer == buffer && mine.dim != theirs.dim) return true;
+  static bool disagrees(int item, int other, const Circle& circle) {
+    for (const Claimant& mine : circle.claimants)
+      for (const Claimant& theirs : circle.claimants)
+        if (mine.item == item && theirs.item == other && mine.claim->dim != theirs.claim->dim) return true;
     return false;
   }
 
@@ -167,8 +222,8 @@ class Search {
     // Neighbours of decided items come first, and the dearest first among them.
     std::priority_queue<std::tuple<bool, double, int>> queue;
     const auto offer_neighbours = [&](int item) {
-      for (BufferId buffer : buffers_[item])
-        for (int other : users_[buffer])
+      for (const Circle* circle : circles_of_[item])
+        for (int other : circle->items)
           if (picks_[other] == undecided) queue.emplace(true, cheapest_[other], other);
     };
     for (int item = 0; item < std::ssize(items_); ++item) {
@@ -189,11 +244,11 @@ class Search {
 
   const Items& items_;
   const Disagreement& disagreement_;
-  PerBuffer<std::vector<const Claim*>> claims_;
-  PerBuffer<std::vector<int>> users_;
-  std::vector<std::vector<BufferId>> buffers_;  // that any option of each item claims
+  std::deque<Circle> circles_;
+  std::vector<std::vector<Circle*>> circles_of_;         // each item
+  std::vector<std::vector<std::vector<Route>>> routes_;  // for each option of each item
   std::vector<double> cheapest_;
-  std::vector<int> picks_;
+  std::vector<int> picks_ = std::vector(items_.size(), undecided);
 };
 
 }  // namespace

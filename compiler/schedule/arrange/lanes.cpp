@@ -73,7 +73,7 @@ std::vector<std::vector<int>> seeds_for(const std::vector<std::vector<Lanes>>& l
   const std::vector<int> blank(items.size(), undecided);
   std::vector<std::vector<int>> seeds{blank};
   size_t dearest = 0;
-  const auto cheapest = [&](size_t item) { return std::ranges::min(items[item], {}, &Option::cycles).cycles; };
+  const auto cheapest = [&](size_t item) { return std::ranges::min_element(items[item], {}, &Option::cycles)->cycles; };
   for (size_t item = 0; item < items.size(); ++item) {
     for (int pick = 0; pick < std::ssize(lanes[item]); ++pick)
       if (lanes[item][pick].term == member_var && lanes[item][pick].out == member_var) seeds[0][item] = pick;

@@ -12,9 +12,9 @@
 namespace nnc::schedule {
 namespace {
 
-// A reader that waits for more steps than this since its producer almost surely waits for the producer through them.
-// Making sure would take time that grows with the square of a model's depth.
-constexpr size_t most_steps_moved = 128;
+// A reader that waits for so many steps since its producer almost surely waits for the producer through them.
+// Looking at more would take time that grows with the square of a model's size.
+constexpr size_t most_looks = 1024;
 
 class Merger {
  public:
@@ -25,6 +25,8 @@ class Merger {
       if (auto* loop = std::get_if<Loop>(&step)) Merger(plan_).run(loop->body);
       Entry* entry = order_.emplace_back(&entries_.emplace_back(Entry{.position = order_.size()}));
       fill(*entry, std::move(step));
+      for (const Touch& touch : entry->footprint)
+        users_[touch.buffer].is_overwritten |= touch.writes && !users_[touch.buffer].readers.empty();
       while (entry) entry = merge_upwards(*entry);
     }
     for (Entry* entry : order_)
@@ -40,6 +42,7 @@ class Merger {
 
   struct Users {
     std::set<Entry*> readers, writers;
+    bool is_overwritten = false;  // after a read; if not, no writer waits for a reader
   };
 
   void fill(Entry& entry, std::optional<Step> step) {
@@ -59,8 +62,10 @@ class Merger {
     for (const Touch& touch : entry.footprint) {
       const auto conflicts = [&](const Touch& other) { return conflict(touch, other); };
       for (const bool writes : {true, false}) {
-        if (!writes && !touch.writes) continue;
-        for (const Entry* other : users_of(touch.buffer, writes))
+        if (!writes && !(touch.writes && users_[touch.buffer].is_overwritten)) continue;
+        const std::set<Entry*>& others = users_of(touch.buffer, writes);
+        looks_ += others.size();
+        for (const Entry* other : others)
           if (other->position < entry.position && std::ranges::any_of(other->footprint, conflicts))
             found.insert(other->position);
       }
@@ -75,7 +80,7 @@ class Merger {
     std::set<size_t> unvisited = predecessors(reader);
     std::set<size_t> hosts = unvisited;
     std::set<size_t> needed;
-    while (!hosts.empty() && needed.size() <= most_steps_moved) {
+    for (looks_ = 0; !hosts.empty() && looks_ <= most_looks;) {
       Entry& entry = *order_[unvisited.extract(std::prev(unvisited.end())).value()];
       const auto* producer = hosts.erase(entry.position) > 0 ? std::get_if<Kernel>(&*entry.step) : nullptr;
       if (auto joined = producer ? join(plan_, *producer, std::get<Kernel>(*reader.step)) : std::nullopt) {
@@ -106,6 +111,7 @@ class Merger {
   std::deque<Entry> entries_;
   std::vector<Entry*> order_;
   std::unordered_map<BufferId, Users> users_;
+  size_t looks_ = 0;  // at other steps, for the current reader
 };
 
 }  // namespace
