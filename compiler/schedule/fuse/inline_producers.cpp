@@ -67,13 +67,10 @@ class Inliner {
 
     double cycles = 0;
     bool loads = false;
-    int whole_loads = 0;
     for (const Expr& expr : kernel.exprs) {
       if (expr.load() && expr.load()->indirect) return false;
       cycles += expr.load() ? 0 : operation_cycles(expr);
       loads |= expr.load() != nullptr;
-      whole_loads += expr.load() &&
-                     std::ranges::all_of(kernel.axes, [&](const Axis& axis) { return expr.load()->uses(axis.var); });
     }
     if (!loads && cycles <= cheap_cycles) return true;
 
@@ -84,12 +81,17 @@ class Inliner {
     if (!std::ranges::all_of(uses, is_within_reach)) return false;
     if (std::ranges::any_of(uses, [&](const Use& use) { return use.points > points(kernel, nest); })) return false;
     if (uses.size() == 1) return true;
+    const auto is_whole_load = [&](const Expr& expr) {
+      return expr.load() &&
+             std::ranges::all_of(kernel.axes, [&](const Axis& axis) { return expr.load()->uses(axis.var); });
+    };
     // A reduction's only reader is computed once for nothing, as its epilogue.
     const auto is_fresh_total = [&](const Expr& expr) {
-      return expr.load() && totals_.contains(expr.load()->buffer) && uses_[expr.load()->buffer].size() == 1;
+      return is_whole_load(expr) && totals_.contains(expr.load()->buffer) && uses_[expr.load()->buffer].size() == 1;
     };
     if (std::ranges::any_of(kernel.exprs, is_fresh_total)) return false;
-    return cycles <= cheap_cycles && (whole_loads <= 1 || buffer.dtype == DType::Bool);
+    return cycles <= cheap_cycles &&
+           (std::ranges::count_if(kernel.exprs, is_whole_load) <= 1 || buffer.dtype == DType::Bool);
   }
 
   Plan& plan_;
