@@ -1,12 +1,14 @@
 // Jobs of two and three ranks, all on this machine.
-#include <sched.h>
+#include <sys/stat.h>
 
 #include <cmath>
 #include <csignal>
 #include <fstream>
+#include <thread>
 
 #include <fmt/format.h>
 
+#include "runtime/machine.h"
 #include "tests/support/program/harness.h"
 #include "tools/data/array/safetensors.h"
 
@@ -49,13 +51,14 @@ class Mpi : public Cli {
   }
 
   /// MPI takes each of these hosts for a machine of its own. In place of ssh, a script runs their daemons here.
-  static void use_machines(int count) {
+  static void use_machines(int count, const std::string& more = "") {
     write("here", "#!/bin/sh\nshift\nexec sh -c \"$*\"\n");
     fs::permissions("here", fs::perms::owner_all);
     std::string hosts = "127.0.0.2";
     for (int host = 1; host < count; ++host) hosts += fmt::format(",127.0.0.{}", host + 2);
-    use_ranks(count,
-              fmt::format("--mca plm_rsh_agent {} --mca rtc ^hwloc --host {}", fs::absolute("here").string(), hosts));
+    // Daemons that share a disk must not share the file that describes the machine.
+    use_ranks(count, fmt::format("--mca plm_rsh_agent {} --mca rtc_hwloc_vmhole none --host {} {}",
+                                 fs::absolute("here").string(), hosts, more));
   }
 
   /// Each rank starts in the folder named after its number.
@@ -108,6 +111,28 @@ class Mpi : public Cli {
     return {std::istream_iterator<pid_t>(list), {}};
   }
 
+  /// A process that has been killed takes a moment to go.
+  static void expect_all_end(const std::vector<pid_t>& processes) {
+    using namespace std::chrono_literals;
+    const auto deadline = std::chrono::steady_clock::now() + 1min;
+    for (const pid_t process : processes) {
+      const auto runs = [&] {
+        std::error_code ignored;
+        return fs::exists(fmt::format("/proc/{}/exe", process), ignored);
+      };
+      while (runs() && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(10ms);
+      EXPECT_FALSE(runs());
+      if (runs()) kill(process, SIGKILL);
+    }
+  }
+
+  static int threads_of_first() {
+    const std::string notes = finish(start("train line.nn --data line.csv")).err;
+    const std::string before = "this one has ";
+    EXPECT_PRED2(contains, notes, before);
+    return std::stoi(notes.substr(notes.find(before) + before.size()));
+  }
+
   static size_t count(const std::string& text, const std::string& part) {
     const size_t found = text.find(part);
     return found == std::string::npos ? 0 : 1 + count(text.substr(found + 1), part);
@@ -132,6 +157,19 @@ TEST_F(Mpi, LbfgsMatchesOneProcess) {
   expect_as_one_process("train fit.nn --data line.csv --precision f64", 1e-9);
 }
 
+TEST_F(Mpi, LbfgsWithBatchStatisticsMatchesOneProcess) {
+  write("fit.nn", net_model.substr(0, net_model.find("optimizer")) + "optimizer = lbfgs()\n batch = 16\n steps = 4\n}");
+  expect_as_one_process("train fit.nn --data kinds.csv --valid kinds.csv --precision f64", 1e-7);
+}
+
+TEST_F(Mpi, AllRanksRunOutOfPatienceTogether) {
+  write("impatient.nn", line_model.substr(0, line_model.find("epochs")) + "epochs = 99\n patience = 2\n}");
+  write("flat.csv", "x,y\n1,0\n2,0\n");
+  const std::string words = "train impatient.nn --data line.csv --valid flat.csv --precision f64";
+  ASSERT_EQ(records(words).size(), 3);
+  expect_as_one_process(words, 1e-9);
+}
+
 TEST_F(Mpi, LongMessagesBetweenMachinesMatchOneProcess) {
   write("mixed.nn", mixed_model);
   const std::string words = "train mixed.nn --set width=300 --steps 5 --precision f64 -o ";
@@ -154,23 +192,34 @@ TEST_F(Mpi, ThreadsChangeNoBit) {
 }
 
 TEST_F(Mpi, RanksShareTheirMachinesCores) {
-  cpu_set_t mask;
-  ASSERT_EQ(sched_getaffinity(0, sizeof mask, &mask), 0);
-  const auto threads = [] {
-    const std::string notes = finish(start("train line.nn --data line.csv")).err;
-    return std::stoi(notes.substr(notes.find("this one has ") + 13));
-  };
-  use_ranks(2);
-  EXPECT_LE(threads(), std::max(1, CPU_COUNT(&mask) / 2));
-  use_ranks(2, "--bind-to none");
-  EXPECT_LE(threads(), std::max(1, CPU_COUNT(&mask) / 2));
+  for (const char* binding : {"", "--bind-to none"}) {
+    use_ranks(2, binding);
+    EXPECT_EQ(threads_of_first(), std::max(1, runtime::available_cores() / 2)) << binding;
+  }
+}
+
+TEST_F(Mpi, ARankTakesAllOfItsMachineUnlessItsCoresWereChosen) {
+  write("wrapper", "#!/bin/sh\n\"$@\"\nexit $?\n");
+  fs::permissions("wrapper", fs::perms::owner_all);
+  for (const char* words : {"", "--map-by node", "./wrapper"}) {
+    use_machines(2, words);
+    EXPECT_EQ(threads_of_first(), runtime::available_cores()) << words;
+  }
+  for (const char* words : {"--bind-to hwthread", "--use-hwthread-cpus --map-by node:PE=1"}) {
+    use_machines(2, words);
+    EXPECT_EQ(threads_of_first(), 1) << words;
+  }
 }
 
 TEST_F(Mpi, OnlyRankZeroPrintsAndSaves) {
   use_own_folders(3);
-  const Outcome outcome = finish(start("train line.nn --data line.csv --plot loss.svg"));
+  const Outcome outcome = finish(start("train line.nn --data line.csv --plot loss.svg", [] {
+    setenv("TERM", "xterm", 1);
+    unsetenv("NO_COLOR");
+  }));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_EQ(count(outcome.out, "Saved"), 1);
+  EXPECT_EQ(count(outcome.out, "\033"), 0) << "colours in a file";
   EXPECT_EQ(count(outcome.err, "stage train"), 1);
   EXPECT_TRUE(fs::exists("0/line.safetensors") && fs::exists("0/loss.svg"));
   for (const char* folder : {"1", "2"}) EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 2);
@@ -184,12 +233,20 @@ TEST_F(Mpi, OnlyRankZeroPrintsAndSaves) {
 
 TEST_F(Mpi, AFaultOfAllRanksIsReportedOnce) {
   use_ranks(3);
-  for (const char* words :
-       {"train line.nn --data nowhere.csv", "train line.nn --data line.csv --set lr=9 --epochs 99"}) {
+  for (const auto& [words, status] : {std::pair{"train line.nn --data nowhere.csv", 1},
+                                      {"train line.nn --data line.csv --set lr=9 --epochs 99", 1},
+                                      {"train line.nn --unknown", 2}}) {
     const Outcome outcome = finish(start(words));
-    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(outcome.status, status) << words;
     EXPECT_EQ(count(outcome.err, "error:"), 1) << outcome.err;
   }
+}
+
+TEST_F(Mpi, APipeIsRefusedRatherThanWaitedFor) {
+  ASSERT_EQ(mkfifo("pipe", S_IRWXU), 0);
+  use_ranks(2);
+  expect_failure("train line.nn --data pipe", "pipe is a pipe");
+  expect_failure("sweep line.nn --data line.csv --valid x=pipe --set lr=1,2", "pipe is a pipe");
 }
 
 TEST_F(Mpi, RanksThatDifferAreRefused) {
@@ -199,6 +256,38 @@ TEST_F(Mpi, RanksThatDifferAreRefused) {
   fs::remove("1/line.csv");
   expect_failure("train line.nn --data line.csv", "rank 1: ");
   EXPECT_FALSE(fs::exists("0/line.safetensors"));
+}
+
+TEST_F(Mpi, RanksThatDifferOnlyInValidationAreRefused) {
+  use_own_folders(2);
+  for (const int rank : {0, 1}) {
+    std::string model = line_model;
+    model.insert(model.find("w * x + b"), fmt::format("(if training then 0 else {}) + ", rank));
+    write(fmt::format("{}/line.nn", rank), model);
+  }
+  expect_failure("train line.nn --data line.csv --valid line.csv", "ranks 0 and 1 have different models");
+}
+
+TEST_F(Mpi, ACheckpointOfManyMegabytesReachesEveryRank) {
+  write("mixed.nn", mixed_model);
+  const std::string words = "train mixed.nn --set width=300 --precision f64 -o ";
+  run(words + "unbroken --steps 5");
+  run(words + "resumed --steps 2");
+  ASSERT_GT(fs::file_size("resumed.resume"), 4 << 20);
+  use_ranks(2);
+  run(words + "resumed --steps 5 --resume");
+  expect_near("unbroken", "resumed", 1e-12);
+}
+
+TEST_F(Mpi, NoRankOutlivesMpirun) {
+  use_ranks(2);
+  const pid_t job = start("train line.nn --data line.csv --steps 2000000000 --checkpoint-every 0.2 --quiet");
+  await_write(job, "line.safetensors");
+  const std::vector<pid_t> ranks = children(job);
+  EXPECT_EQ(ranks.size(), 2);
+  kill(job, SIGKILL);
+  finish(job);
+  expect_all_end(ranks);
 }
 
 TEST_F(Mpi, AKilledRankEndsTheJobAndAnyNumberResumeIt) {
@@ -211,7 +300,7 @@ TEST_F(Mpi, AKilledRankEndsTheJobAndAnyNumberResumeIt) {
   ASSERT_EQ(ranks.size(), 2);
   kill(ranks.back(), SIGKILL);
   EXPECT_EQ(finish(job).status, 128 + SIGKILL);
-  for (const pid_t rank : ranks) EXPECT_FALSE(fs::exists(fmt::format("/proc/{}/exe", rank)));
+  expect_all_end(ranks);
 
   const std::string metadata = data::read_safetensors("killed.resume").metadata.at("nnc.checkpoint");
   const std::string length = fmt::format(" --steps {}", std::stoi(metadata.substr(metadata.find("\"step\":") + 7)) + 5);

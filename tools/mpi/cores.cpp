@@ -7,6 +7,8 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <string>
 
 #include "runtime/machine.h"
 
@@ -34,12 +36,24 @@ std::vector<Seat> seats_on_this_machine(World& world) {
   return seats;
 }
 
-/// `mpirun` passes its options for placing ranks on in these variables.
-bool user_placed_ranks() {
-  constexpr std::array names{"OMPI_MCA_hwloc_base_binding_policy", "OMPI_MCA_hwloc_base_cpu_list",
-                             "OMPI_MCA_hwloc_base_cpu_set", "OMPI_MCA_rmaps_base_mapping_policy",
-                             "OMPI_MCA_orte_rankfile"};
-  return std::ranges::any_of(names, [](const char* name) { return std::getenv(name) != nullptr; });
+/// `mpirun` starts a process group for each rank, whose leader may be a script that runs nnc.
+pid_t launcher() {
+  std::ifstream status("/proc/" + std::to_string(getpgrp()) + "/status");
+  for (std::string line; getline(status, line);)
+    if (line.starts_with("PPid:")) return std::stoi(line.substr(line.find(':') + 1));
+  return getppid();
+}
+
+/// `mpirun` passes its options on as variables. A plain `--map-by` says where ranks go, not how many cores each gets.
+bool user_chose_cores() {
+  const auto option = [](const std::string& name) { return std::getenv(("OMPI_MCA_" + name).c_str()); };
+  constexpr std::array names{"hwloc_base_binding_policy", "hwloc_base_bind_to_core",
+                             "hwloc_base_bind_to_socket", "hwloc_base_cpu_list",
+                             "hwloc_base_cpu_set",        "hwloc_base_slot_list",
+                             "rmaps_base_cpus_per_proc",  "rmaps_base_cpus_per_rank",
+                             "rmaps_rank_file_path",      "orte_rankfile"};
+  const char* mapping = option("rmaps_base_mapping_policy");
+  return std::ranges::any_of(names, option) || (mapping != nullptr && strcasestr(mapping, "pe=") != nullptr);
 }
 
 }  // namespace
@@ -47,9 +61,9 @@ bool user_placed_ranks() {
 void share_cores(World& world) {
   // Unasked, `mpirun` ties each of two ranks to a single core, and each of more to one socket, however much is idle.
   const cpu_set_t own = cores_of(0);
-  const cpu_set_t launchers = cores_of(getppid());
+  const cpu_set_t launchers = cores_of(launcher());
   const int neighbours = static_cast<int>(seats_on_this_machine(world).size());
-  if (!user_placed_ranks() && CPU_COUNT(&own) < CPU_COUNT(&launchers) / neighbours)
+  if (!user_chose_cores() && CPU_COUNT(&own) < CPU_COUNT(&launchers) / neighbours)
     sched_setaffinity(0, sizeof launchers, &launchers);
 
   cpu_set_t all{};

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 #include <limits>
+#include <memory>
 
 #include "ir/diagnostic.h"
 #include "tools/data/files/bytes.h"
@@ -21,17 +21,44 @@ namespace {
 constexpr std::chrono::duration<double> failing_together{2};
 constexpr std::chrono::duration<double> for_ever{std::numeric_limits<double>::infinity()};
 
+// A file travels in pieces, so that its sender holds no second copy of it.
+constexpr size_t piece_bytes = 1 << 20;
+
 World* world = nullptr;
 
-bool has_other_ranks() {
+int job_size() {
   const char* size = std::getenv("OMPI_COMM_WORLD_SIZE");
-  return size != nullptr && std::atoi(size) > 1;
+  return size != nullptr ? std::atoi(size) : 0;
+}
+
+void send_file(runtime::Ranks& ranks, const std::filesystem::path& path) {
+  const data::Bytes file = data::read_file(path);
+  for (size_t first = 0; first < file.view.size(); first += piece_bytes) {
+    const std::string piece(file.view.substr(first, piece_bytes));
+    file.release(first, first + piece.size());
+    ranks.gather(piece);
+  }
+  ranks.gather("");
+}
+
+using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+
+/// The copy is in memory, until it is closed.
+File receive_file(runtime::Ranks& ranks, const std::filesystem::path& path) {
+  File copy(fdopen(memfd_create("copy", MFD_CLOEXEC), "w"), std::fclose);
+  for (std::string piece; copy && !(piece = ranks.gather("").front()).empty();)
+    std::fwrite(piece.data(), 1, piece.size(), copy.get());
+  if (!copy || std::fflush(copy.get()) != 0 || std::ferror(copy.get()) != 0)
+    fail("cannot keep a copy of {}", path.string());
+  return copy;
 }
 
 }  // namespace
 
-runtime::Ranks& join() {
-  if (!has_other_ranks()) return runtime::alone;
+bool is_under_mpirun() { return job_size() > 0; }
+
+void join() {
+  if (job_size() < 2) return;
   // Global, since Open MPI's own plug-ins may look for its symbols.
   void* module = dlopen("libnnc_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   if (module == nullptr) {
@@ -42,8 +69,9 @@ runtime::Ranks& join() {
   share_cores(*world);
   require_same(*world, std::to_string(std::hash<std::string_view>{}(data::read_file("/proc/self/exe").view)),
                "builds of nnc");
-  return *world;
 }
+
+runtime::Ranks& ranks() { return world != nullptr ? *world : runtime::alone; }
 
 void leave(int status, const std::string& complaint) {
   if (world == nullptr) {
@@ -64,16 +92,16 @@ void require_same(runtime::Ranks& ranks, const std::string& text, const std::str
   if (odd != texts.end()) fail("ranks 0 and {} have different {}", odd - texts.begin(), what);
 }
 
-std::optional<std::filesystem::path> file_of_first(runtime::Ranks& ranks, const std::filesystem::path& path) {
-  const bool exists = ranks.gather(ranks.own == 0 && std::filesystem::exists(path) ? "yes" : "").front() == "yes";
-  if (!exists) return std::nullopt;
-  if (ranks.count == 1) return path;
-  const std::string contents = ranks.gather(ranks.own == 0 ? std::string(data::read_file(path).view) : "").front();
-  if (ranks.own == 0) return path;
-  const std::string copy = fmt::format("/proc/self/fd/{}", memfd_create("copy", MFD_CLOEXEC));
-  if (!(std::ofstream(copy, std::ios::binary) << contents << std::flush))
-    fail("cannot keep a copy of {}", path.string());
-  return copy;
+void read_file_of_first(runtime::Ranks& ranks, const std::filesystem::path& path,
+                        const std::function<void(const std::filesystem::path&)>& read) {
+  if (ranks.gather(ranks.own == 0 && std::filesystem::exists(path) ? "exists" : "").front().empty()) return;
+  if (ranks.own == 0) {
+    if (ranks.count > 1) send_file(ranks, path);
+    read(path);
+  } else {
+    const File copy = receive_file(ranks, path);
+    read(fmt::format("/proc/self/fd/{}", fileno(copy.get())));
+  }
 }
 
 }  // namespace nnc::mpi

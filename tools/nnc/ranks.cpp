@@ -1,5 +1,7 @@
 #include "tools/nnc/ranks.h"
 
+#include <filesystem>
+
 #include "compiler/pipeline.h"
 #include "tools/mpi/job.h"
 #include "tools/nnc/terminal.h"
@@ -27,6 +29,19 @@ std::string settings_of(const train::Problem& problem, const train::Plan& plan) 
 
 }  // namespace
 
+void refuse_pipes(const Arguments& arguments, const runtime::Ranks& ranks) {
+  if (ranks.count == 1) return;
+  const auto refuse = [](const std::string& path) {
+    std::error_code ignored;
+    if (std::filesystem::is_fifo(path, ignored))
+      fail("{} is a pipe, but each rank must read all of it: save it to a file first", path);
+  };
+  refuse(arguments.model);
+  refuse(arguments.weights);
+  for (const auto& sources : {arguments.data, arguments.valid})
+    for (const std::string& source : sources) refuse(source.substr(source.find('=') + 1));  // FILE or NAME=FILE
+}
+
 Arguments for_rank(const runtime::Ranks& ranks, Arguments arguments) {
   if (ranks.own == 0) return arguments;
   arguments.quiet = true;
@@ -45,7 +60,7 @@ void require_same_run(runtime::Ranks& ranks, const train::Problem& problem, cons
                       const train::Weights& weights) {
   if (ranks.count == 1) return;
   mpi::require_same(ranks, problem.data ? problem.data->fingerprint : "", "data");
-  mpi::require_same(ranks, train::fingerprint(problem.model), "models");
+  mpi::require_same(ranks, train::source_fingerprint(problem), "models, or consts");
   mpi::require_same(ranks, settings_of(problem, plan), "flags, or lengths of stages");
   mpi::require_same(ranks, digest(weights), "--weights");
   mpi::require_same(ranks, instruction_set(problem.options),

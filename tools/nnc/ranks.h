@@ -6,6 +6,9 @@
 
 namespace nnc::cli {
 
+/// Throws `Error` if several ranks would read one pipe, where each would get a part or wait for ever.
+void refuse_pipes(const Arguments& arguments, const runtime::Ranks& ranks);
+
 /// Only rank 0 prints and draws.
 Arguments for_rank(const runtime::Ranks& ranks, Arguments arguments);
 

@@ -1,6 +1,7 @@
 #include "tools/nnc/start.h"
 
 #include <filesystem>
+#include <optional>
 
 #include "tools/mpi/job.h"
 #include "tools/nnc/open.h"
@@ -63,7 +64,9 @@ Start resume(Arguments arguments, train::Checkpoint saved) {
 Start start_or_resume(const Arguments& arguments, runtime::Ranks& ranks) {
   if (!arguments.resume) return start_afresh(arguments);
   const std::filesystem::path checkpoint = train::checkpoint_path(arguments.output);
-  if (const auto file = mpi::file_of_first(ranks, checkpoint)) return resume(arguments, train::read_checkpoint(*file));
+  std::optional<train::Checkpoint> saved;
+  mpi::read_file_of_first(ranks, checkpoint, [&](const auto& file) { saved = train::read_checkpoint(file); });
+  if (saved) return resume(arguments, *std::move(saved));
   if (ranks.own == 0 && std::filesystem::exists(arguments.output)) {
     fail("cannot resume: there is no {}. To train on from these weights, use --weights", checkpoint.string());
   }

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 
 #include "tools/data/text/unicode.h"
+#include "tools/mpi/job.h"
 
 namespace nnc::cli {
 namespace {
@@ -32,7 +33,10 @@ void note(const Arguments& arguments, std::string_view text) {
   if (!arguments.quiet) std::fputs(fmt::format("{}\n", text).c_str(), stderr);
 }
 
-bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0 && environment("TERM") != "dumb"; }
+// `mpirun` makes each rank's standard output a terminal, wherever its own goes.
+bool is_terminal(std::FILE* stream) {
+  return isatty(fileno(stream)) != 0 && environment("TERM") != "dumb" && !mpi::is_under_mpirun();
+}
 
 bool has_colour(std::FILE* stream) { return is_terminal(stream) && environment("NO_COLOR").empty(); }
 

@@ -1,5 +1,7 @@
 #include "tools/train/program.h"
 
+#include <malloc.h>
+
 #include <bit>
 #include <iterator>
 #include <utility>
@@ -50,10 +52,14 @@ void Program::load(const Weights& weights) {
 }
 
 void Program::load(Weights&& weights) {
+  // The allocator keeps freed blocks of up to 32 MB, and the arena cannot use them.
+  constexpr size_t elements_worth_returning = 1 << 18;
   while (!weights.empty()) {
     Weights one;
-    one.insert(weights.extract(weights.begin()));
+    const size_t elements = one.insert(weights.extract(weights.begin())).position->second.size();
     load(one);
+    one.clear();
+    if (elements >= elements_worth_returning) malloc_trim(0);
   }
 }
 

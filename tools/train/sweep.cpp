@@ -48,9 +48,9 @@ std::vector<size_t> share_of(const std::vector<Trial>& trials, const Plan& plan,
   return share;
 }
 
-Outcome train(Trial& trial, const Plan& plan) {
+Outcome train(const Trial& trial, const Plan& plan) {
   const Stopwatch watch;
-  Trainer trainer(trial.problem, plan, {.weights = std::move(trial.weights)});
+  Trainer trainer(trial.problem, plan, {.weights = *trial.weights});
   Outcome outcome;
   try {
     while (trainer.begin_stage()) trainer.advance(INT32_MAX);
@@ -90,11 +90,16 @@ std::vector<Outcome> sweep(std::vector<Trial>& trials, const Plan& plan, runtime
   std::vector<Outcome> outcomes(trials.size());
   std::atomic<size_t> taken = 0;
   const auto work = [&] {
-    for (size_t next = taken++; next < share.size(); next = taken++) {
-      const size_t trial = share[next];
-      trials[trial].problem.options.threads = threads / workers;
-      outcomes[trial] = train(trials[trial], plan);
-      ended(trial, outcomes[trial], share.size());
+    try {
+      for (size_t next = taken++; next < share.size(); next = taken++) {
+        const size_t trial = share[next];
+        trials[trial].problem.options.threads = threads / workers;
+        outcomes[trial] = train(trials[trial], plan);
+        ended(trial, outcomes[trial], share.size());
+      }
+    } catch (...) {
+      taken = share.size();  // or the fault would be reported only after all other runs
+      throw;
     }
   };
   std::vector<std::future<void>> others;

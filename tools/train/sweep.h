@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "tools/train/run.h"
@@ -10,7 +11,7 @@ namespace nnc::train {
 
 struct Trial {
   Problem problem;
-  Weights weights;  // to start from
+  std::shared_ptr<const Weights> weights;  // to start from
 };
 
 struct Outcome {

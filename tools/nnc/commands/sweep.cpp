@@ -73,12 +73,14 @@ std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vec
   mpi::require_same(ranks, fmt::format("{}", choices), "flags");
   std::vector<train::Trial> trials;
   DataCache cache;
+  auto weights = std::make_shared<const train::Weights>();  // one copy for all runs that start alike
   for (const Choice& choice : choices) {
     Arguments chosen = arguments;
     for (const auto& [name, value] : choice) chosen.settings.push_back(name + "=" + value);
     Opened opened = open_to_train(chosen, &cache);
     require_same_run(ranks, opened.problem, plan_from(arguments), opened.weights);
-    trials.push_back({std::move(opened.problem), std::move(opened.weights)});
+    if (opened.weights != *weights) weights = std::make_shared<const train::Weights>(std::move(opened.weights));
+    trials.push_back({std::move(opened.problem), weights});
   }
   return trials;
 }
@@ -143,7 +145,8 @@ void print_ranking(const std::vector<Run>& runs, const Arguments& arguments, con
 }  // namespace
 
 Status run_sweep(const Arguments& given) {
-  runtime::Ranks& ranks = mpi::join();
+  runtime::Ranks& ranks = mpi::ranks();
+  refuse_pipes(given, ranks);
   Arguments arguments = for_rank(ranks, given);
   const std::vector<Choice> choices = take_choices(arguments);
   std::vector<train::Trial> trials = open_trials(arguments, choices, ranks);

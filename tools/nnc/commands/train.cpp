@@ -42,7 +42,8 @@ void print_summary(const Arguments& arguments, const Model& model, const train::
 
 Status run_train(const Arguments& given) {
   const train::Stopwatch elapsed;
-  runtime::Ranks& ranks = mpi::join();
+  runtime::Ranks& ranks = mpi::ranks();
+  refuse_pipes(given, ranks);
   Arguments arguments = for_rank(ranks, given);
   if (arguments.output.empty()) arguments.output = fs::path(arguments.model).stem().string() + ".safetensors";
   std::optional<Saver> saver;

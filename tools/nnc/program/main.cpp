@@ -134,6 +134,12 @@ class Command {
     return *this;
   }
 
+  /// It joins before the flags are read, so that a wrong one is reported once.
+  Command& across_ranks() {
+    app_.preparse_callback([](size_t) { mpi::join(); });
+    return *this;
+  }
+
   Command& machine() {
     group_ = "Running";
     static const std::map<std::string, Precision> precisions{
@@ -193,6 +199,7 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
       .plot("Draw the loss and metrics")
       .training()
       .resumable()
+      .across_ranks()
       .machine();
 
   add("eval", run_eval, "Measure the loss and metrics on a data set",
@@ -292,6 +299,7 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
       .json()
       .plot("Draw the runs together")
       .training()
+      .across_ranks()
       .machine();
 
   add("landscape", run_landscape, "Train, then draw the loss around the path taken",
