@@ -7,12 +7,12 @@
 
 #include <gtest/gtest.h>
 
-#include "tools/train/lbfgs.h"
-#include "tools/train/plane.h"
+#include "tools/train/methods/lbfgs.h"
 #include "tools/train/plot/contours.h"
 #include "tools/train/plot/curves.h"
+#include "tools/train/plot/plane.h"
+#include "tools/train/random.h"
 #include "tools/train/run.h"
-#include "tools/train/shuffle.h"
 
 namespace nnc::train {
 namespace {

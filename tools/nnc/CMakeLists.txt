@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-nnc_library(nnc_commands FOLDERS commands PUBLIC nnc_job nnc_train PRIVATE nnc_onnx nnc_standalone nnc_runtime nlohmann_json::nlohmann_json Threads::Threads)
+nnc_library(nnc_commands FOLDERS commands training PUBLIC nnc_job nnc_train PRIVATE nnc_onnx nnc_standalone nnc_runtime nlohmann_json::nlohmann_json Threads::Threads)
 
 add_executable(nnc program/main.cpp)
 target_link_libraries(nnc PRIVATE nnc_commands CLI11::CLI11)

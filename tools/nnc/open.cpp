@@ -7,7 +7,7 @@
 
 #include "runtime/machine.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/initialise.h"
+#include "tools/train/problem/initialise.h"
 
 namespace nnc::cli {
 namespace {

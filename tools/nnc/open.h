@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "tools/nnc/commands.h"
-#include "tools/train/saved.h"
+#include "tools/train/files/saved.h"
 
 namespace nnc::cli {
 

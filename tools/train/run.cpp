@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include "tools/train/initialise.h"
+#include "tools/train/problem/initialise.h"
 
 namespace nnc::train {
 namespace {

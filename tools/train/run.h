@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "compiler/executable.h"
-#include "tools/train/problem.h"
-#include "tools/train/weights.h"
+#include "tools/train/problem/problem.h"
+#include "tools/train/problem/weights.h"
 
 namespace nnc::train {
 

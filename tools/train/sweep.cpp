@@ -5,9 +5,9 @@
 #include <future>
 #include <numeric>
 
-#include "tools/train/charts.h"
-#include "tools/train/epoch_json.h"
+#include "tools/train/files/epoch_json.h"
 #include "tools/train/pace.h"
+#include "tools/train/plot/charts.h"
 #include "tools/train/trainer.h"
 
 namespace nnc::train {

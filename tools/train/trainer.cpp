@@ -7,7 +7,7 @@
 
 #include "compiler/pipeline.h"
 #include "ir/graph/dependence.h"
-#include "tools/train/initialise.h"
+#include "tools/train/problem/initialise.h"
 
 namespace nnc::train {
 

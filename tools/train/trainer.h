@@ -9,8 +9,8 @@
 #include <memory>
 #include <optional>
 
-#include "tools/train/method.h"
-#include "tools/train/program.h"
+#include "tools/train/methods/method.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::train {
 

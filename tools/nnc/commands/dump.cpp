@@ -6,7 +6,7 @@
 #include "ir/graph/text.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::cli {
 

@@ -10,7 +10,7 @@
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::cli {
 namespace {

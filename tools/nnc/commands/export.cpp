@@ -4,7 +4,7 @@
 #include "tools/data/files/output_file.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::cli {
 

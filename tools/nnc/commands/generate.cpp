@@ -11,8 +11,8 @@
 #include "tools/nnc/open.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/program.h"
-#include "tools/train/shuffle.h"
+#include "tools/train/problem/program.h"
+#include "tools/train/random.h"
 
 namespace nnc::cli {
 namespace {

@@ -6,10 +6,10 @@
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/initialise.h"
-#include "tools/train/program.h"
-#include "tools/train/random_data.h"
-#include "tools/train/shuffle.h"
+#include "tools/train/problem/initialise.h"
+#include "tools/train/problem/program.h"
+#include "tools/train/problem/random_data.h"
+#include "tools/train/random.h"
 
 namespace nnc::cli {
 namespace {

@@ -4,11 +4,11 @@
 #include <filesystem>
 
 #include "tools/nnc/open.h"
-#include "tools/nnc/progress.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/plane.h"
+#include "tools/nnc/training/progress.h"
 #include "tools/train/plot/contours.h"
-#include "tools/train/shuffle.h"
+#include "tools/train/plot/plane.h"
+#include "tools/train/random.h"
 
 namespace nnc::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include "tools/nnc/open.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::cli {
 

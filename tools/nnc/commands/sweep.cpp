@@ -11,10 +11,10 @@
 
 #include "tools/mpi/job.h"
 #include "tools/nnc/open.h"
-#include "tools/nnc/progress.h"
-#include "tools/nnc/ranks.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/charts.h"
+#include "tools/nnc/training/progress.h"
+#include "tools/nnc/training/ranks.h"
+#include "tools/train/plot/charts.h"
 #include "tools/train/sweep.h"
 
 namespace nnc::cli {

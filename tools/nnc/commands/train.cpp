@@ -6,12 +6,12 @@
 #include <fmt/format.h>
 
 #include "tools/mpi/job.h"
-#include "tools/nnc/progress.h"
-#include "tools/nnc/ranks.h"
-#include "tools/nnc/saver.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/charts.h"
+#include "tools/nnc/training/progress.h"
+#include "tools/nnc/training/ranks.h"
+#include "tools/nnc/training/saver.h"
+#include "tools/train/plot/charts.h"
 
 namespace nnc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/train/saved.h"
+#include "tools/train/files/saved.h"
 
 #include <array>
 #include <utility>
@@ -6,7 +6,7 @@
 #include "ir/graph/text.h"
 #include "tools/data/array/safetensors.h"
 #include "tools/data/files/bytes.h"
-#include "tools/train/epoch_json.h"
+#include "tools/train/files/epoch_json.h"
 
 namespace nnc::train {
 namespace {

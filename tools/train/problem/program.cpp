@@ -1,4 +1,4 @@
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 #include <malloc.h>
 

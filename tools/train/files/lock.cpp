@@ -1,4 +1,4 @@
-#include "tools/train/lock.h"
+#include "tools/train/files/lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>

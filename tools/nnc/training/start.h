@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tools/nnc/commands.h"
-#include "tools/train/saved.h"
+#include "tools/train/files/saved.h"
 
 namespace nnc::cli {
 

@@ -1,4 +1,4 @@
-// The order of the examples in an epoch.
+// Random numbers that are drawn outside compiled code, such as the order of the examples in an epoch.
 #pragma once
 
 #include <cstdint>

@@ -1,12 +1,12 @@
-#include "tools/nnc/start.h"
+#include "tools/nnc/training/start.h"
 
 #include <filesystem>
 #include <optional>
 
 #include "tools/mpi/job.h"
 #include "tools/nnc/open.h"
-#include "tools/nnc/ranks.h"
 #include "tools/nnc/terminal.h"
+#include "tools/nnc/training/ranks.h"
 
 namespace nnc::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/train/weights.h"
+#include "tools/train/problem/weights.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <deque>
 #include <functional>
 
-#include "tools/train/weights.h"
+#include "tools/train/problem/weights.h"
 
 namespace nnc::train {
 

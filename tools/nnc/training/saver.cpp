@@ -1,4 +1,4 @@
-#include "tools/nnc/saver.h"
+#include "tools/nnc/training/saver.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "tools/nnc/start.h"
-#include "tools/train/lock.h"
+#include "tools/nnc/training/start.h"
+#include "tools/train/files/lock.h"
 #include "tools/train/pace.h"
 #include "tools/train/trainer.h"
 

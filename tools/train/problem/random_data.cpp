@@ -1,10 +1,10 @@
-#include "tools/train/random_data.h"
+#include "tools/train/problem/random_data.h"
 
 #include <cmath>
 #include <numeric>
 
 #include "compiler/pipeline.h"
-#include "tools/train/shuffle.h"
+#include "tools/train/random.h"
 
 namespace nnc::train {
 

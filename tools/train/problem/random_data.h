@@ -1,7 +1,7 @@
 // Examples for commands that need some, but no particular ones.
 #pragma once
 
-#include "tools/train/problem.h"
+#include "tools/train/problem/problem.h"
 
 namespace nnc::train {
 

@@ -1,12 +1,12 @@
-#include "tools/train/method.h"
+#include "tools/train/methods/method.h"
 
 #include <cmath>
 #include <utility>
 
-#include "tools/train/initialise.h"
-#include "tools/train/lbfgs.h"
-#include "tools/train/program.h"
-#include "tools/train/shuffle.h"
+#include "tools/train/methods/lbfgs.h"
+#include "tools/train/problem/initialise.h"
+#include "tools/train/problem/program.h"
+#include "tools/train/random.h"
 
 namespace nnc::train {
 namespace {

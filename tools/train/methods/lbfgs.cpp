@@ -1,4 +1,4 @@
-#include "tools/train/lbfgs.h"
+#include "tools/train/methods/lbfgs.h"
 
 #include <algorithm>
 #include <cmath>

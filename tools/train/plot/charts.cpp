@@ -1,4 +1,4 @@
-#include "tools/train/charts.h"
+#include "tools/train/plot/charts.h"
 
 #include <algorithm>
 #include <utility>

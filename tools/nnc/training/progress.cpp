@@ -1,4 +1,4 @@
-#include "tools/nnc/progress.h"
+#include "tools/nnc/training/progress.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

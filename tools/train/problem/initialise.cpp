@@ -1,4 +1,4 @@
-#include "tools/train/initialise.h"
+#include "tools/train/problem/initialise.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "compiler/pipeline.h"
 #include "ir/graph/dependence.h"
 #include "ir/graph/evaluate.h"
-#include "tools/train/program.h"
+#include "tools/train/problem/program.h"
 
 namespace nnc::train {
 namespace {

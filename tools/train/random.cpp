@@ -1,4 +1,4 @@
-#include "tools/train/shuffle.h"
+#include "tools/train/random.h"
 
 namespace nnc::train {
 

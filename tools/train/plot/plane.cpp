@@ -1,8 +1,8 @@
-#include "tools/train/plane.h"
+#include "tools/train/plot/plane.h"
 
 #include <utility>
 
-#include "tools/train/shuffle.h"
+#include "tools/train/random.h"
 
 namespace nnc::train {
 namespace {

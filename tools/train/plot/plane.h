@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tools/train/plot/svg.h"
-#include "tools/train/weights.h"
+#include "tools/train/problem/weights.h"
 
 namespace nnc::train {
 

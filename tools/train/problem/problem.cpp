@@ -1,4 +1,4 @@
-#include "tools/train/problem.h"
+#include "tools/train/problem/problem.h"
 
 #include <algorithm>
 #include <iterator>

@@ -1,11 +1,11 @@
-#include "tools/nnc/ranks.h"
+#include "tools/nnc/training/ranks.h"
 
 #include <filesystem>
 
 #include "compiler/pipeline.h"
 #include "tools/mpi/job.h"
 #include "tools/nnc/terminal.h"
-#include "tools/train/saved.h"
+#include "tools/train/files/saved.h"
 
 namespace nnc::cli {
 namespace {
