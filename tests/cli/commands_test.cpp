@@ -286,6 +286,17 @@ TEST_F(Cli, SweepRanksItsRunsAndOutlivesADivergence) {
   EXPECT_EQ(validated.texts.at("runs/0/set/lr"), "0.0001");
 }
 
+TEST_F(Cli, SweepStartsNoRunAfterOneFails) {
+  std::string model = "const shift = 0" + line_model;
+  write("log.nn", model.replace(model.find("w * x"), 5, "w * standardize(log(x + shift))"));
+  std::string shifts = "-9";
+  for (int shift = 0; shift < 100; ++shift) shifts += "," + std::to_string(shift);
+  const Outcome outcome = finish(start("sweep log.nn --data line.csv --steps 3000000 --set shift=" + shifts));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_PRED2(contains, outcome.err, "is not finite");
+  EXPECT_FALSE(contains(outcome.err, "run 100 of"));
+}
+
 TEST_F(Cli, LandscapeNamesItsAxes) {
   write("bowl.nn", bowl_model);
   run("landscape bowl.nn --plot bowl.svg");

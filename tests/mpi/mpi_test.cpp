@@ -258,6 +258,13 @@ TEST_F(Mpi, RanksThatDifferAreRefused) {
   EXPECT_FALSE(fs::exists("0/line.safetensors"));
 }
 
+TEST_F(Mpi, RanksWithOtherCommandsOrFlagsAreRefused) {
+  use_ranks(1, NNC_PROGRAM " train line.nn --data line.csv : -n 1");
+  expect_failure("sweep line.nn --data line.csv --set lr=1,2", "ranks 0 and 1 have different commands");
+  expect_failure("train --help", "ranks 0 and 1 have different commands");
+  expect_failure("train line.nn --data line.csv --seed 1", "ranks 0 and 1 have different flags");
+}
+
 TEST_F(Mpi, RanksThatDifferOnlyInValidationAreRefused) {
   use_own_folders(2);
   for (const int rank : {0, 1}) {

@@ -336,6 +336,15 @@ Ending report(const Error& error, Status status) {
   return {status, text};
 }
 
+/// Returns false if the words only ask for help or the version, which it prints.
+bool parse(CLI::App& app, int argc, char** argv) try {
+  app.parse(argc, argv);
+  return true;
+} catch (const CLI::Success& help) {
+  app.exit(help);
+  return false;
+}
+
 Ending run(int argc, char** argv) {
   CLI::App app("nnc compiles neural networks to fast CPU code, and trains them.\n", "nnc");
   app.set_version_flag("--version", "nnc " NNC_VERSION);
@@ -348,17 +357,18 @@ Ending run(int argc, char** argv) {
   add_commands(app, arguments, chosen);
   app.footer("Start with:\n  nnc train model.nn --data data.csv\n  nnc COMMAND --help");
 
+  const auto command = [&] {
+    return app.get_subcommands().empty() ? "nnc" : "nnc " + app.get_subcommands().front()->get_name();
+  };
   const auto wrong_usage = [&](const std::string& message) {
-    const std::string command = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    return report(Error(message, {}, {{{}, fmt::format("`nnc {}--help` shows the usage", command)}}), Status::Usage);
+    return report(Error(message, {}, {{{}, fmt::format("`{} --help` shows the usage", command())}}), Status::Usage);
   };
   try {
-    app.parse(argc, argv);
+    const bool has_work = parse(app, argc, argv);
+    mpi::require_same(mpi::ranks(), has_work ? command() : "", "commands");
+    if (!has_work) return {};
     if (chosen != nullptr) return {chosen(arguments)};
     return {Status::Usage, app.help()};
-  } catch (const CLI::Success& help) {
-    app.exit(help);
-    return {};
   } catch (const CLI::ParseError& error) {
     return wrong_usage(error.what());
   } catch (const UsageError& error) {
