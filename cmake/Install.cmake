@@ -22,9 +22,21 @@ install(FILES ${PROJECT_BINARY_DIR}/nnc.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/ma
 install(FILES tools/completion.bash RENAME nnc DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/nnc USE_SOURCE_PERMISSIONS PATTERN "*.safetensors*" EXCLUDE)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/nnc USE_SOURCE_PERMISSIONS
+        REGEX "\\.(safetensors.*|png|svg)$" EXCLUDE)  # what running them leaves
+
+# The manual and the examples link to each other as they lie in the source.
+function(install_link name folder target_folder)
+  file(RELATIVE_PATH target /${folder} /${target_folder}/${name})
+  file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${name}.link SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${name}.link RENAME ${name} DESTINATION ${folder})
+endfunction()
+install_link(examples ${CMAKE_INSTALL_DOCDIR} ${CMAKE_INSTALL_DATADIR}/nnc)
+install_link(docs ${CMAKE_INSTALL_DATADIR}/nnc ${CMAKE_INSTALL_DOCDIR})
 
 set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/PackageTools.cmake)
 set(CPACK_PACKAGE_CONTACT "The nnc maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "compiler and trainer for small neural networks on CPUs")
 set(CPACK_PACKAGE_DESCRIPTION
