@@ -1,11 +1,11 @@
 # Completion for bash, and for zsh after `bashcompinit`. Commands and flags come from the program's own help.
 
 _nnc() {
-  local word=${COMP_WORDS[COMP_CWORD]} choices=
+  local nnc=${1/#\~/$HOME} word=${COMP_WORDS[COMP_CWORD]} choices=
   if ((COMP_CWORD == 1)); then
-    choices="--help --version $("$1" --help | sed -n 's/^  \([a-z]\+\)  .*/\1/p')"
+    choices="--help --version $("$nnc" --help | sed -n 's/^  \([a-z]\+\)  .*/\1/p')"
   elif [[ $word == -* ]]; then
-    choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^  -' | cut -c1-32 | grep -o -- '--[a-z-]*')
+    choices=$("$nnc" "${COMP_WORDS[1]}" --help 2>/dev/null | grep '^  -' | cut -c1-32 | grep -o -- '--[a-z-]*')
   else
     case ${COMP_WORDS[COMP_CWORD - 1]} in
       --ir) choices="graph grad fused loops llvm asm" ;;
