@@ -50,6 +50,7 @@ struct Buffer {
   bool is_private = false;    // each piece has its own
   int64_t offset = 0;         // in the arena, a piece's share of it, or the constants; for a field, of its pointer
 
+  [[nodiscard]] bool is_internal() const { return kind == Kind::Temporary || kind == Kind::Summed; }
   [[nodiscard]] bool is_dense() const { return kind == Kind::Control || kind == Kind::Field; }
   [[nodiscard]] bool is_examples_result() const { return kind == Kind::Result && grouped; }
 

@@ -99,6 +99,15 @@ TEST(Ranks, RandomGraphsAgreeWithTheEvaluator) {
   EXPECT_GE(messages, 40);
 }
 
+TEST(Ranks, ASumThatNothingReadsIsNotSent) {
+  Graph graph;
+  Builder builder(graph);
+  const Value x = builder.input("x", op::Role::Data, {}) * builder.input("share", op::Role::Weight, {});
+  batch_sum(x * x);
+  graph.outputs.push_back({"mean", batch_sum(x).id});
+  EXPECT_EQ(expect_whole_batch(graph, random_inputs(graph, 3, 1), 3, 3, 2).lengths, std::vector<int64_t>{1});
+}
+
 ThreadRank run_step(const std::string& layers) {
   const Model model = model_of("input x: float[400]\n" + layers +
                                "\ntrain { loss = mean(square(y))\n optimizer = sgd(0.1)\n steps = 1 }");

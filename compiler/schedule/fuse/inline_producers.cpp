@@ -118,7 +118,7 @@ void drop_dead_stores(Plan& plan) {
       kernel->for_each_access([&](const Access& access, bool writes) { loads[access.buffer] += writes ? 0 : change; });
     };
     const auto is_dead = [&](const Store& store) {
-      return plan[store.access.buffer].kind == Buffer::Kind::Temporary && loads[store.access.buffer] == 0;
+      return plan[store.access.buffer].is_internal() && loads[store.access.buffer] == 0;
     };
     if (std::erase_if(kernel->stores, is_dead) == 0) continue;
     count(-1);

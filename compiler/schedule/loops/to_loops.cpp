@@ -125,7 +125,7 @@ loop::Program to_loops(const Plan& plan) {
       program.constants.resize(buffer.offset);
       program.constants += to_bytes(export_of(buffer), buffer.values);
       program.constants.resize(buffer.offset + buffer.bytes + cache_line);  // a vector may be read past the last row
-    } else if (buffer.kind != Kind::Temporary && buffer.kind != Kind::Summed) {
+    } else if (!buffer.is_internal()) {
       program.exports.push_back(export_of(buffer));
     }
   }
