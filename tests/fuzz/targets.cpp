@@ -107,7 +107,9 @@ bool schema(std::string_view bytes) {
   bool accepted = false;
   for (const Fields& fields : table_models()) {
     accepted |= accepts([&] {
-      Loading loading{{.purpose = Purpose::Eval, .fields = fields}, 0, decode_schema(std::string(bytes))};
+      // GCC 12 destroys a nested aggregate twice if a later initialiser throws.
+      const Request request{.purpose = Purpose::Eval, .fields = fields};
+      Loading loading{request, 0, decode_schema(std::string(bytes))};
       load_and_check(loading, "table.csv", "a,b,y\n1,red,0\n,blue,1\n3,,1\n4,red,0\n");
     });
   }

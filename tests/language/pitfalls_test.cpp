@@ -126,7 +126,8 @@ TEST_P(Pitfalls, DropoutMasksAreSharedWithTheBackwardPassAndWithNothingElse) {
     output y = concat([[dropout(w[0] * x), dropout(w[1] * x)], scan(each, none, w[2:] * x)[1]])
     train { loss = sum(y) })";
   Trial t = trial(text);
-  EXPECT_EQ(t.set("x", Numbers(64, 1)).gradient("w"), t.output("y"));
+  t.set("x", Numbers(64, 1));
+  EXPECT_EQ(t.gradient("w"), t.output("y"));
   std::set<Numbers> masks;
   for (const double step : {1, 2}) {
     const Numbers y = t.set("x", Numbers(128, 1)).set("step", {step}).output("y");

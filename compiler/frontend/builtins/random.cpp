@@ -20,7 +20,11 @@ Value next_key(Context& context) {
   for (const char letter : draws.owner) identity = op::hash(identity, static_cast<unsigned char>(letter));
 
   Value key = mix(context.counter("seed"), static_cast<int32_t>(identity));
-  if (draws.kind != Draws::Kind::Initial) key = mix(mix(key, context.counter("stage")), context.counter("step"));
+  if (draws.kind != Draws::Kind::Initial) {
+    // Two statements, since compilers evaluate arguments in different orders, and a checkpoint knows the nodes' order.
+    key = mix(key, context.counter("stage"));
+    key = mix(key, context.counter("step"));
+  }
   if (draws.kind == Draws::Kind::PerExample) {
     key = mix(key, context.input(":position", op::Role::Position, {DType::Int}));
   }
