@@ -226,6 +226,15 @@ TEST_F(Cli, ForeignWeightsLoadIfTheyFit) {
   EXPECT_EQ(records("eval line.nn --data line.csv --weights exact").at(0)["loss"], 0);
 }
 
+TEST_F(Cli, ImportKeepsTheFilesThatItReplaces) {
+  run("train line.nn --data line.csv");
+  const std::string weights = read("line.safetensors");
+  run("export line.nn --weights line.safetensors -o line.onnx");
+  run("import line.onnx -o line.nn");
+  EXPECT_EQ(read("line.nn.prev"), line_model);
+  EXPECT_EQ(read("line.safetensors.prev"), weights);
+}
+
 // Every later release must read this file, so never write it anew.
 TEST_F(Cli, WeightsOfFormatVersion1StillLoad) {
   fs::copy(NNC_SOURCE_DIR "/tests/cli/version1.safetensors", "w");

@@ -20,14 +20,11 @@ namespace {
 constexpr int64_t most_parameters_side_by_side = 2'000'000;
 
 double work_of(const Problem& problem, const Plan& plan) {
-  const Graph& graph = problem.model.graph;
-  double for_one_example = 1;
-  for (const Node& node : graph.nodes()) for_one_example += node.per_example ? flops(graph, node) : 0;
   double examples = 0;
   for (const Schedule& schedule : schedules(problem, plan))
     examples +=
         static_cast<double>(schedule.epoch_of(schedule.steps)) * static_cast<double>(schedule.examples_per_epoch);
-  return examples * for_one_example;
+  return examples * (1 + flops_per_example(problem.model.graph));
 }
 
 /// The longest first, each to the rank that has least so far. All work this out alike, so none has to ask.

@@ -34,6 +34,9 @@ class PredictionWriter {
 
   /// Completes the file. Until then, any earlier file of that name is untouched.
   virtual void finish() = 0;
+
+  /// The format leaves out any more.
+  [[nodiscard]] virtual int64_t most_rows() const { return INT64_MAX; }
 };
 
 /// The extension chooses the format; an empty path is CSV on standard output.

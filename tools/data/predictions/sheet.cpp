@@ -78,6 +78,8 @@ class Sheet : public PredictionWriter {
     }
   }
 
+  [[nodiscard]] int64_t most_rows() const override { return most_examples; }
+
   void finish() override {
     std::vector<uint8_t> pixels(width_ * height_ * channels, background);
     int64_t left = gap;

@@ -132,21 +132,21 @@ std::string as_text(const Report& report) {
   std::ranges::sort(order, std::greater{}, [&](size_t kernel) { return report.shares[kernel]; });
 
   std::vector<std::vector<std::string>> rows{{"", "kernel", "line", "µs", "of step", "GFLOP/s", "of peak"}};
-  double rest = 1;
   for (const size_t number : std::span(order).first(std::min(order.size(), most_rows))) {
     const KernelSummary kernel =
         number == 0 ? KernelSummary{"between kernels, and waiting"} : report.compilation.kernels[number - 1];
     const double seconds = report.shares[number] * report.seconds;
     const double speed = seconds > 0 ? kernel.flops / seconds : 0;
-    rest -= report.shares[number];
     rows.push_back({number > 0 ? std::to_string(number) : "", kernel.description,
                     line_of(kernel) > 0 ? std::to_string(line_of(kernel)) : "", figure(seconds * 1e6),
                     percent(report.shares[number]), speed > 0 ? fmt::format("{:.0f}", speed / 1e9) : "",
                     speed > 0 ? percent(speed / report.peak) : ""});
   }
+  double rest = 0;
+  for (size_t row = most_rows; row < order.size(); ++row) rest += report.shares[order[row]];
   if (order.size() > most_rows)
-    rows.push_back({"", counted(std::ssize(order) - most_rows, "other"), "",
-                    figure(std::abs(rest) * report.seconds * 1e6), percent(std::abs(rest)), "", ""});
+    rows.push_back({"", counted(std::ssize(order) - most_rows, "other"), "", figure(rest * report.seconds * 1e6),
+                    percent(rest), "", ""});
 
   std::string passes;
   for (const auto& [name, seconds] : report.compilation.passes)

@@ -55,9 +55,9 @@ Status run_import(const Arguments& arguments) {
     weights.tensors[name] = {{weight.shape, *weight.values}, imported.has_doubles ? Storage::F64 : Storage::F32};
     weight.values.reset();  // so that the weights are never all held twice
   }
-  // The command line does not name the weights file, and one that is there may hold the result of long training.
+  // What is there may be the hand-written model that was exported, and the result of its long training.
   data::write_file(weights_path, data::encode_safetensors(weights), data::Previous::Keep);
-  data::write_file(arguments.output, imported.text);
+  data::write_file(arguments.output, imported.text, data::Previous::Keep);
   note(arguments,
        fmt::format("wrote {} and {}, with {}", arguments.output, weights_path.string(), counted(count, "weight")));
   return Status::Success;

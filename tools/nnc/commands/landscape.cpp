@@ -16,7 +16,9 @@ namespace {
 using train::Vector;
 
 constexpr int grid_size = 41;           // points a side, at which contours look smooth
-constexpr size_t most_examples = 1024;  // enough for the shape of the loss, at over a thousand passes
+constexpr double most_examples = 1024;  // enough for the shape of the loss, at over a thousand passes
+constexpr double most_flops = 2e12;     // some seconds, which a large model keeps to with fewer examples
+constexpr double fewest_examples = 16;
 constexpr int64_t most_path_points = 60;
 constexpr int64_t most_path_elements = int64_t{1} << 25U;  // 256 MiB
 
@@ -64,12 +66,14 @@ plot::Scale scale_around(const std::vector<plot::Point>& path, double plot::Poin
           std::max(high + 0.15 * reach, path.back().*axis + 0.6 * reach)};
 }
 
-data::Set sample_of(data::Set set, const Arguments& arguments) {
-  if (set.rows.size() <= most_examples) return set;
-  note(arguments, fmt::format("measuring the loss on {} of the {}", grouped(most_examples),
-                              counted(std::ssize(set.rows), "example")));
+data::Set sample_of(data::Set set, const Model& model, const Arguments& arguments) {
+  const double affordable = most_flops / (grid_size * grid_size) / (1 + train::flops_per_example(model.graph));
+  const auto size = static_cast<int64_t>(std::clamp(affordable, fewest_examples, most_examples));
+  if (std::ssize(set.rows) <= size) return set;
+  note(arguments,
+       fmt::format("measuring the loss on {} of the {}", grouped(size), counted(std::ssize(set.rows), "example")));
   train::permute(std::vector(set.rows), set.rows, arguments.seed.value_or(0));
-  set.rows.resize(most_examples);
+  set.rows.resize(size);
   return set;
 }
 
@@ -103,7 +107,7 @@ Status run_landscape(const Arguments& arguments) {
   map.surface = {scale_around(map.path, &plot::Point::x), scale_around(map.path, &plot::Point::y), grid_size};
 
   const Model model = problem.for_inference();
-  const data::Set set = sample_of(problem.examples_for(train::values_of(stage), schedule.batch), arguments);
+  const data::Set set = sample_of(problem.examples_for(train::values_of(stage), schedule.batch), model, arguments);
   train::Scorer score(model, model.stages[schedule.stage], set, problem.options);
   for (int row = 0; row < grid_size; ++row) {
     for (int column = 0; column < grid_size; ++column) {

@@ -40,7 +40,8 @@ Status run_predict(const Arguments& arguments) {
   });
   writer->finish();
   if (!arguments.output.empty()) {
-    note(arguments, fmt::format("wrote {} to {}", counted(rows, "prediction"), arguments.output));
+    note(arguments,
+         fmt::format("wrote {} to {}", counted(std::min(rows, writer->most_rows()), "prediction"), arguments.output));
   }
   return Status::Success;
 }

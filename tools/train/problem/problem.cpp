@@ -106,6 +106,12 @@ double flops(const Graph& graph, const Node& node) {
                     node.op);
 }
 
+double flops_per_example(const Graph& graph) {
+  double total = 0;
+  for (const Node& node : graph.nodes()) total += node.per_example ? flops(graph, node) : 0;
+  return total;
+}
+
 int64_t parameter_count(const Model& model) {
   int64_t count = 0;
   for (const Variable& variable : model.variables) {

@@ -56,6 +56,9 @@ transforms::Drawn drawn_without(const Model& model, const data::Set& set);
 /// The floating-point operations that a node takes for one example, or once if it is shared.
 double flops(const Graph& graph, const Node& node);
 
+/// Of all the nodes that differ between examples.
+double flops_per_example(const Graph& graph);
+
 int64_t parameter_count(const Model& model);
 int64_t trained_count(const Model& model, const Stage& stage);
 
