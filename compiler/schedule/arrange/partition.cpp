@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/schedule/arrange/choose.h"
+#include "compiler/schedule/arrange/spills.h"
 #include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/footprint.h"
@@ -20,9 +21,6 @@ constexpr double crossing_bytes_per_cycle = 3;
 
 // A core's prefetchers read about this far past the end of what it works on, and take those lines from their owner.
 constexpr double overshoot_bytes = 256;
-
-// Of what has left L2. Prefetching hides the rest behind arithmetic.
-constexpr double spilled_bytes_per_cycle = 30;
 
 // What a claim's `dim` is when the pieces do not divide the buffer.
 constexpr int every_piece = -1;
@@ -185,44 +183,6 @@ std::vector<Block> into_phases(Block steps, const Sharing& sharing, int64_t grou
 void join_phases(std::vector<Block>& phases) {
   for (Block& phase : std::span(phases).subspan(1)) std::ranges::move(phase, std::back_inserter(phases[0]));
   phases.resize(1);
-}
-
-/// For reading buffers again after so much else that they have left L2, for one piece.
-double spill_cycles(const Plan& plan) {
-  PerBuffer<double> last_seen(plan);
-  double clock = 0;
-  double spilled = 0;
-  const auto visit = [&](const Step& step, double times, double share) {
-    for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
-      kernel.for_each_access([&](const Access& access, bool) {
-        const Buffer& buffer = plan[access.buffer];
-        const bool is_divided = kernel.split && access.uses(*kernel.split);
-        const double whole = static_cast<double>(buffer.bytes) * (buffer.grouped ? share : 1);
-        const double bytes =
-            std::min(passes(nest) * elements_touched(kernel, access) * byte_size(buffer.storage), whole) /
-            (is_divided ? plan.pieces : 1);
-        clock += bytes;
-        if (clock - std::exchange(last_seen[access.buffer], clock) > static_cast<double>(plan.target.l2_bytes))
-          spilled += times * bytes;
-      });
-    });
-  };
-  // The first run only sets the clocks.
-  for (int run = 0; run < 2; ++run) {
-    spilled = 0;
-    for (const Block& phase : plan.phases) {
-      for (const Step& step : phase) {
-        const auto* loop = std::get_if<Loop>(&step);
-        if (!loop || loop->var != group_var) {
-          visit(step, 1, 1);
-          continue;
-        }
-        for (const Step& inner : loop->body)
-          visit(inner, static_cast<double>(ceil_div(plan.groups, plan.pieces)), 1 / static_cast<double>(plan.groups));
-      }
-    }
-  }
-  return spilled / spilled_bytes_per_cycle;
 }
 
 }  // namespace
