@@ -90,6 +90,27 @@ TEST(VectorMath, IsWithinFourUlpAndInRange) {
   }
 }
 
+// Otherwise a maximum over mirrored inputs would break a tie, and send the whole gradient to one of them.
+TEST(VectorMath, OddAndEvenFunctionsAreExactlySo) {
+  std::vector<double> xs = sweep();
+  std::erase_if(xs, [](double x) { return !std::isfinite(x); });
+  std::vector<double> mirrored;
+  for (const double x : xs) mirrored.push_back(-x);
+  const Model model = model_of(fmt::format(R"(input x: float[{0}]
+input minus: float[{0}]
+output of_tanh = sum(abs(tanh(x) + tanh(minus)))
+output of_erf = sum(abs(erf(x) + erf(minus)))
+output of_sin = sum(abs(sin(x) + sin(minus)))
+output of_cos = sum(abs(cos(x) - cos(minus))))",
+                                           xs.size()));
+  const Graph graph = transforms::prediction(model, model.outputs);
+  const Batch inputs{{"x", {{{std::ssize(xs)}, xs}}}, {"minus", {{{std::ssize(xs)}, mirrored}}}};
+  for (const std::string& cpu : runnable_cpus())
+    for (Precision precision : {Precision::F32, Precision::F64})
+      for (const auto& [name, gap] : run_compiled(graph, inputs, 1, {.precision = precision, .cpu = cpu}))
+        EXPECT_EQ(gap[0].values[0], 0) << name << " " << cpu;
+}
+
 TEST(VectorMath, DividesEachLaneByItsOwnConstant) {
   const Model model = model_of("input n: int\noutput y = concat([n // (iota(5) + 2), n % (iota(5) + 1)])");
   const Batch outputs = run_compiled(transforms::prediction(model, model.outputs), {{"n", {{{}, {7}}}}}, 1, {});

@@ -91,6 +91,12 @@ Floats half_expm1(Floats x, Argument argument = Argument::Any) {
   return mul_add(half_scale, rest, half_scale - 0.5);
 }
 
+/// An odd function from its values on the right, so that the two sides match to the bit. It is level beyond `limit`.
+Floats odd(Floats x, double limit, llvm::function_ref<Floats(Floats)> right) {
+  const Floats size = right(abs(x).unless(x(limit) < abs(x), limit));
+  return x(x.builder->CreateCopySign(size.value, x.value));
+}
+
 Floats sine(Floats x, bool is_cosine) {
   constexpr Real pi = std::numbers::pi_v<Real>;
   const auto tail = [](Real z) { return (std::sin(std::sqrt(z)) / std::sqrt(z) - 1) / z; };
@@ -141,8 +147,10 @@ Floats sigmoid(Floats x) {
 
 Floats tanh(Floats x) {
   // Beyond 20 it is 1 in any precision, and infinity over infinity would not be.
-  const Floats half = half_expm1(clamp(x, -20, 20) * 2.0, Argument::Squashed);
-  return half / (half + 1.0);
+  return odd(x, 20, [](Floats a) {
+    const Floats half = half_expm1(a * 2.0, Argument::Squashed);
+    return half / (half + 1.0);
+  });
 }
 
 Floats log(Floats x) {
@@ -173,9 +181,7 @@ Floats erf(Floats x) {
   // erf a = 1 - exp(-a R(a)), where R is smooth. Beyond 4 it is 1 in float32.
   static const std::vector<double> minus_r =
       fit_polynomial([](Real a) { return std::log(std::erfc(a)) / a; }, 0, 4.2L, 11);
-  const Floats a = abs(x).unless(x(4.2) < abs(x), 4.2);
-  const Floats size = half_expm1(a * horner(a, minus_r), Argument::Squashed) * 2.0;
-  return x(x.builder->CreateCopySign(size.value, x.value));
+  return odd(x, 4.2, [](Floats a) { return half_expm1(a * horner(a, minus_r), Argument::Squashed) * 2.0; });
 }
 
 Floats sin(Floats x) { return sine(x, false); }
