@@ -64,6 +64,14 @@ Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access
   return stride;
 }
 
+int64_t bytes_along(const Plan& plan, const Access& access, Var var) {
+  const Buffer& buffer = plan[access.buffer];
+  int64_t stride = 0;
+  for (size_t dim = 0; dim < access.index.size(); ++dim)
+    stride += access.index[dim].coefficient(var) * buffer.strides[dim];
+  return stride * byte_size(buffer.storage);
+}
+
 double access_cycles(const Plan& plan, Stride stride, bool writes) {
   if (stride.kind == Stride::Kind::Scattered || (writes && stride.step != 1))
     return (writes ? 2.0 : 1.5) * plan.width();

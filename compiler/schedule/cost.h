@@ -23,6 +23,9 @@ struct Stride {
 Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access, std::optional<ExprId> row,
                     std::optional<Var> lane);
 
+/// How far an access moves in memory with each step of an axis, once its buffer is laid out.
+int64_t bytes_along(const Plan& plan, const Access& access, Var var);
+
 /// For loading or storing one vector.
 double access_cycles(const Plan& plan, Stride stride, bool writes);
 

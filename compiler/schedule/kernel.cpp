@@ -82,6 +82,12 @@ bool Kernel::varies(ExprId id, Var var) const {
   return false;
 }
 
+int64_t Kernel::terms() const {
+  int64_t count = 1;
+  for (const Axis& axis : axes) count *= axis.reduced ? axis.extent : 1;
+  return count;
+}
+
 void Kernel::for_each_access(const std::function<void(const Access&, bool)>& visit) const {
   for (const Expr& expr : exprs)
     if (expr.load()) visit(*expr.load(), false);

@@ -110,6 +110,9 @@ struct Kernel {
   [[nodiscard]] bool is_product() const { return reduction && reduction->factors.size() == 2; }
   [[nodiscard]] bool transposes() const { return !reduction && lanes.term != lanes.out; }
 
+  /// How many terms each total has.
+  [[nodiscard]] int64_t terms() const;
+
   /// For each expression, whether the reduction needs it, and whether the stores do.
   [[nodiscard]] std::vector<bool> in_term() const;
   [[nodiscard]] std::vector<bool> in_epilogue() const;

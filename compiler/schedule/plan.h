@@ -94,6 +94,7 @@ struct Plan {
   int pieces = 1;
   double cycles = 0;  // estimated, for one run
 
+  BufferId workspace{};        // where products pack their factors
   int64_t private_offset = 0;  // piece p's memory starts at `private_offset + p * private_bytes`
   int64_t private_bytes = 0;
   int64_t arena_bytes = 0;  // before it is placed, what earlier plans have taken

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/schedule.h"
 #include "ir/drawing.h"
 #include "ir/graph/ops/rules.h"
@@ -85,16 +86,18 @@ class KernelText {
     return format("{}", fmt::join(words, " "));
   }
 
-  [[nodiscard]] std::string decisions() const {
+  std::string decisions(const Plan& plan) {
     const auto [term, out] = kernel_.lanes;
     std::string text = term ? "lanes " + var(*term) + (out && out != term ? " to " + var(*out) : "") : "scalar";
     std::string tile;
     for (const Axis& axis : kernel_.axes)
       if (axis.unroll > 1 && !axis.reduced && kernel_.reduction) tile += format(" {}{}", axis.unroll, var(axis.var));
-    return text + (tile.empty() ? "" : ", tile" + tile) +
-           (kernel_.split           ? ", threads by " + var(*kernel_.split)
-            : kernel_.is_replicated ? ", on every thread"
-                                    : "");
+    if (!tile.empty()) text += ", tile" + tile;
+    if (const std::optional<Sweep> sweep = sweep_of(plan, kernel_); sweep && sweep->packed)
+      text += ", packs " + buffers_[kernel_.exprs[*sweep->packed].load()->buffer];
+    return text + (kernel_.split           ? ", threads by " + var(*kernel_.split)
+                   : kernel_.is_replicated ? ", on every thread"
+                                           : "");
   }
 
   std::vector<std::string> formulas() {
@@ -174,18 +177,20 @@ std::string title_of(const Kernel& kernel) {
   return subject.empty() ? std::string(action) : format("{} {}", subject, action);
 }
 
-void print_block(const Block& block, int depth, BufferNames& buffers, int& kernels, std::string& out) {
+void print_block(const Plan& plan, const Block& block, int depth, BufferNames& buffers, int& kernels,
+                 std::string& out) {
   const std::string indent(2 * static_cast<size_t>(depth), ' ');
   for (const Step& step : block) {
     if (const auto* loop = std::get_if<Loop>(&step)) {
       out += format("{}for {}<{}{}\n", indent, KernelText({}, buffers).var(loop->var), loop->length,
                     loop->reverse ? " in reverse" : "");
-      print_block(loop->body, depth + 1, buffers, kernels, out);
+      print_block(plan, loop->body, depth + 1, buffers, kernels, out);
       continue;
     }
     const auto& kernel = std::get<Kernel>(step);
     KernelText text(kernel, buffers);
-    out += format("{}kernel {}, {}: {}  # {}\n", indent, ++kernels, title_of(kernel), text.axes(), text.decisions());
+    out +=
+        format("{}kernel {}, {}: {}  # {}\n", indent, ++kernels, title_of(kernel), text.axes(), text.decisions(plan));
     for (const std::string& formula : text.formulas()) out += format("{}  {}\n", indent, formula);
   }
 }
@@ -199,7 +204,7 @@ std::string to_string(const Plan& plan) {
   int kernels = 0;
   for (size_t phase = 0; phase < plan.phases.size(); ++phase) {
     out += format("phase {}\n", phase + 1);
-    print_block(plan.phases[phase], 1, buffers, kernels, out);
+    print_block(plan, plan.phases[phase], 1, buffers, kernels, out);
   }
   return out;
 }

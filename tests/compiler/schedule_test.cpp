@@ -134,6 +134,23 @@ TEST(Scheduler, SweepsLargeProductsInBandsWithPrefetches) {
   EXPECT_EQ(difference(alone, run_compiled(graph, inputs, 1, {.threads = 3}), 0), "");
 }
 
+// Bands, pieces and a partial tile each move where a tile's terms lie in the copy. So does a sum over two axes.
+TEST(Scheduler, PacksAFactorThatTilesReadByColumns) {
+  for (const auto& [terms, columns] : {std::pair{97, 47}, {400, 60}, {500, 263}}) {
+    const Model model = model_of(fmt::format(
+        "input x: float[2, {0}, {1}]\ninput w: float[2, {0}, 128]\noutput y = einsum(\"atm,atn->mn\", x + 1, w + 1)",
+        terms, columns));
+    const Graph graph = transforms::prediction(model, model.outputs);
+    const Batch inputs = random_inputs(graph, 2, 1);
+    Options options{.batch = 2, .cpu = runnable_cpus().back()};
+    EXPECT_EQ(count_of(fused(graph, options), ", packs "), 1) << fused(graph, options);
+    const Batch alone = run_compiled(graph, inputs, 2, options);
+    EXPECT_EQ(difference(evaluate(graph, inputs, 2), alone, 1e-4), "") << terms;
+    options.threads = 3;
+    EXPECT_EQ(difference(alone, run_compiled(graph, inputs, 2, options), 0), "") << terms;
+  }
+}
+
 TEST(Scheduler, CutsLongPhasesIntoFunctions) {
   const Graph graph = step_of(
       "input x: float[3, 5]\nlayer deep[70] = Linear(5, 5)\n"

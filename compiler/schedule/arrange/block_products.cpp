@@ -12,8 +12,7 @@ constexpr int64_t bytes_per_term = 1024;
 
 /// How many terms there are, if they are worth cutting into blocks.
 std::optional<int64_t> too_many_terms(const Plan& plan, const Kernel& product) {
-  int64_t terms = 1;
-  for (const Axis& axis : product.axes) terms *= axis.reduced ? axis.extent : 1;
+  const int64_t terms = product.terms();
   const auto is_large = [&](ExprId factor) {
     const Access& access = *product.exprs[factor].load();
     const Axis* group = access.uses(group_var) ? product.find_axis(group_var) : nullptr;

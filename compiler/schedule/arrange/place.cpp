@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/steps.h"
 
 namespace nnc::schedule {
@@ -92,6 +93,16 @@ int64_t pack(std::vector<std::pair<Buffer*, Lifetime>> buffers, int64_t start) {
   return end;
 }
 
+/// One for all products, so that it stays in the cache. Returns its end.
+int64_t add_workspace(Plan& plan, int64_t start) {
+  int64_t bytes = 0;
+  for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest&) {
+    bytes = std::max(bytes, sweep_of(plan, kernel).value_or(Sweep{}).packed_bytes);
+  });
+  plan.workspace = plan.add({.is_private = true, .offset = start});
+  return start + bytes;
+}
+
 }  // namespace
 
 void place(Plan& plan) {
@@ -143,7 +154,7 @@ void place(Plan& plan) {
   // A piece's memory starts with a line that says which kernel it is in. The last vector of a row may be read past
   // the row's end, so a line is left over after it.
   plan.private_offset = round_up(pack(shared, lasting), 2 * cache_line);
-  plan.private_bytes = round_up(pack(own, cache_line) + cache_line, 2 * cache_line);
+  plan.private_bytes = round_up(add_workspace(plan, pack(own, cache_line)) + cache_line, 2 * cache_line);
   plan.arena_bytes = plan.private_offset + plan.pieces * plan.private_bytes;
 }
 

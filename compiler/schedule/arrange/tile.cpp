@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "compiler/schedule/arrange/packing.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/steps.h"
 
@@ -30,6 +31,7 @@ constexpr double strided_penalty = 2;
 // Operations dearer than this are chains of many instructions. Points go side by side up to about this much work.
 constexpr double long_chain_cycles = 3;
 constexpr double side_by_side_cycles = 160;
+constexpr double most_side_by_side = 4;
 
 /// The unrolling of one parallel axis.
 struct Side {
@@ -224,7 +226,8 @@ void sort_by_stride(const Plan& plan, Kernel& kernel) {
   });
 }
 
-/// Of a product's two tiled axes, the inner one sweeps an operand again for each step of the outer.
+/// Of a product's two tiled axes, the inner one sweeps an operand again for each step of the outer. A packed
+/// operand is the cheapest to sweep.
 void order_tiles(const Plan& plan, Kernel& kernel, Var first, Var second) {
   const auto sweep_cycles = [&](Var outer, Var inner) {
     Kernel one_sweep{.axes = kernel.axes};
@@ -244,7 +247,12 @@ void order_tiles(const Plan& plan, Kernel& kernel, Var first, Var second) {
     }
     return cycles;
   };
-  if (sweep_cycles(second, first) < sweep_cycles(first, second)) std::swap(first, second);
+  const auto packs = [&](Var outer, Var inner) {
+    const Axis& axis = *kernel.find_axis(outer);
+    return factor_to_pack(plan, kernel, axis, *kernel.find_axis(inner), tile_count(plan, kernel, axis)).has_value();
+  };
+  if (!packs(first, second) && (packs(second, first) || sweep_cycles(second, first) < sweep_cycles(first, second)))
+    std::swap(first, second);
   std::ranges::stable_sort(kernel.axes, {}, [&](const Axis& axis) {
     return axis.reduced ? 3 : axis.var == second ? 2 : axis.var == first ? 1 : 0;
   });
@@ -274,7 +282,7 @@ void tile_kernel(const Plan& plan, Kernel& kernel) {
     innermost->unroll = even_unroll(search.count(*innermost), most);
     if (kernel.reduction) kernel.ways = std::clamp(sums_in_flight / sums, 1, innermost->unroll);
   }
-  int side_by_side = kernel.reduction || kernel.transposes() ? 1 : points_side_by_side(plan, kernel);
+  int side_by_side = kernel.reduction || kernel.transposes() ? 1 : points_side_by_side(kernel);
   for (auto axis = innermost; axis != kernel.axes.rend() && !axis->is_outer() && side_by_side > 1; ++axis) {
     axis->unroll = even_unroll(search.count(*axis), side_by_side);
     side_by_side /= axis->unroll;
@@ -292,12 +300,12 @@ double epilogue_cycles(const Kernel& kernel) {
   return cycles;
 }
 
-int points_side_by_side(const Plan& plan, const Kernel& kernel) {
+int points_side_by_side(const Kernel& kernel) {
   const double cycles = epilogue_cycles(kernel);
   const auto is_long = [](const Expr& expr) { return operation_cycles(expr) > long_chain_cycles; };
   if (!kernel.lanes.out || std::ranges::none_of(kernel.exprs, is_long)) return 1;
-  return static_cast<int>(std::bit_floor(
-      static_cast<unsigned>(std::clamp(side_by_side_cycles / cycles, 1.0, plan.target.registers / 8.0))));
+  return static_cast<int>(
+      std::bit_floor(static_cast<unsigned>(std::clamp(side_by_side_cycles / cycles, 1.0, most_side_by_side))));
 }
 
 bool steps_by_vectors(const Kernel& kernel, const Lanes& lanes, Var var) {

@@ -12,7 +12,7 @@ double cycles_with(const Plan& plan, const Kernel& kernel, const Lanes& lanes);
 double epilogue_cycles(const Kernel& kernel);
 
 /// How many points of the epilogue to compute at once: several if it is mostly one long chain, as a transcendental is.
-int points_side_by_side(const Plan& plan, const Kernel& kernel);
+int points_side_by_side(const Kernel& kernel);
 
 /// Whether an axis is walked a vector at a time.
 bool steps_by_vectors(const Kernel& kernel, const Lanes& lanes, Var var);

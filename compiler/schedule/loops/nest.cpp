@@ -7,6 +7,7 @@
 
 #include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
+#include "compiler/schedule/loops/packer.h"
 #include "compiler/schedule/loops/prefetch.h"
 #include "compiler/schedule/loops/shuffles.h"
 #include "compiler/schedule/loops/sites.h"
@@ -57,6 +58,14 @@ class NestBuilder {
  private:
   using Visit = std::function<Regs(const Stretch&, Regs)>;
 
+  /// An axis falls into a part for each piece that shares it, and each of those into bands. Gives this part, of how
+  /// many.
+  [[nodiscard]] std::pair<Affine, int64_t> share_of(const Axis& axis) const {
+    const int64_t bands = sweep_ && axis.var == sweep_->inner->var ? sweep_->bands : 1;
+    const bool is_split = axis.var == kernel_.split;
+    return {(is_split ? piece_ * bands : 0) + (bands > 1 ? band_ : 0), (is_split ? plan_.pieces : 1) * bands};
+  }
+
   /// A loop over an axis's whole tiles, then its last partial one. Accumulators pass through.
   Regs walk(const Axis& axis, Regs accumulators, const Visit& visit) {
     const int step = steps_by_vectors(kernel_, kernel_.lanes, axis.var) ? plan_.width() : 1;
@@ -65,10 +74,7 @@ class NestBuilder {
     const int64_t size = int64_t{axis.unroll} * step;
     const int64_t whole = extent / size;
 
-    // The axis falls into a part for each piece that shares it, and each of those into bands.
-    const int64_t bands = sweep_ && axis.var == sweep_->inner->var ? sweep_->bands : 1;
-    const int64_t parts = (axis.var == kernel_.split ? plan_.pieces : 1) * bands;
-    const Affine part = (axis.var == kernel_.split ? piece_ * bands : 0) + (bands > 1 ? band_ : 0);
+    const auto [part, parts] = share_of(axis);
     const Affine begin = share_start(builder_, part, parts, whole);
     const Affine end = share_start(builder_, part + 1, parts, whole);
     accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
@@ -88,11 +94,33 @@ class NestBuilder {
     const Axis& axis = kernel_.axes[tile.size()];
     const bool holds_bands = sweep_ && &axis == sweep_->outer;
     builder_.loop(0, holds_bands ? sweep_->bands : 1, [&](const Affine& band) {
-      if (holds_bands) band_ = band;
+      if (holds_bands) start_band(band, tile);
       walk(axis, {}, [&](const Stretch& stretch, Regs none) {
         walk_parallel(with(tile, stretch));
         return none;
       });
+    });
+  }
+
+  void start_band(const Affine& band, const Tile& outside) {
+    band_ = band;
+    if (!sweep_->packed) return;
+    const Axis& inner = *sweep_->inner;
+    const auto [part, parts] = share_of(inner);
+    const Affine first = share_start(builder_, part, parts, inner.extent / inner.unroll) * inner.unroll;
+    packer_.emplace(plan_, kernel_, *sweep_, first, operands_, builder_);
+    pack(outside, outside.size() + 2);
+  }
+
+  /// The terms are the outer loops, so that the factor is read along its rows.
+  void pack(const Tile& term, size_t next) {
+    if (next < kernel_.axes.size()) {
+      const Axis& axis = kernel_.axes[next];
+      return builder_.loop(0, axis.extent, [&](const Affine& index) { pack(with(term, {axis.var, index}), next + 1); });
+    }
+    walk(*sweep_->inner, {}, [&](const Stretch& tile, Regs none) {
+      packer_->copy(term, tile);
+      return none;
     });
   }
 
@@ -182,17 +210,18 @@ class NestBuilder {
     size_t next = 0;
     for (const Site& site : sites_of(terms, kernel_.lanes.term)) {
       Reg& sum = sums[next++ % sums.size()];
-      sum = accumulate(sum, site);
+      sum = accumulate(sum, tile, site);
     }
     return sums;
   }
 
-  Reg accumulate(Reg sum, const Site& site) {
+  Reg accumulate(Reg sum, const Tile& tile, const Site& site) {
     const Reduction& reduction = *kernel_.reduction;
     const loop::Type type = builder_.type(sum);
     Regs factors;
     for (ExprId factor : reduction.factors) {
-      const Reg value = operands_.evaluate(factor, site);
+      const Reg value =
+          packer_ && factor == sweep_->packed ? packer_->load(tile, site) : operands_.evaluate(factor, site);
       const bool has_rubbish = site.valid < site.width && kernel_.find_axis(*site.lane)->reduced;
       factors.push_back(has_rubbish ? masked(value, site.valid) : value);
     }
@@ -284,8 +313,9 @@ class NestBuilder {
   Operands operands_;
   std::optional<Sweep> sweep_ = sweep_of(plan_, kernel_);
   Affine band_;
+  std::optional<Packer> packer_;
   Prefetcher prefetcher_{plan_, kernel_, sweep_, operands_, builder_};
-  int side_by_side_ = points_side_by_side(plan_, kernel_);
+  int side_by_side_ = points_side_by_side(kernel_);
 };
 
 }  // namespace

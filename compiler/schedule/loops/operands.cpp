@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/loops/shuffles.h"
@@ -42,6 +43,8 @@ void include(std::vector<T>& items, const T& item) {
 
 Parameters::Parameters(const Plan& plan, const Kernel& kernel) {
   kernel.for_each_access([&](const Access& access, bool) { include(pointers, outer_part(plan, kernel, access)); });
+  if (const std::optional<Sweep> sweep = sweep_of(plan, kernel); sweep && sweep->packed)
+    pointers.push_back({plan.workspace});
   for (const Expr& expr : kernel.exprs)
     if (const auto* index = std::get_if<Affine>(&expr.what))
       for (const Affine::Term& term : index->terms)
@@ -57,18 +60,12 @@ loop::Type Operands::type_of(DType dtype, int lanes) const {
   return {dtype == DType::Int ? I32 : Bool, lanes};
 }
 
-int64_t Operands::lane_bytes(const Access& access, std::optional<Var> lane) const {
-  const Buffer& buffer = plan_[access.buffer];
-  int64_t stride = 0;
-  for (size_t dim = 0; lane && dim < access.index.size(); ++dim)
-    stride += access.index[dim].coefficient(*lane) * buffer.strides[dim];
-  return stride * byte_size(buffer.storage);
-}
+int Operands::workspace() const { return position_in(parameters_.pointers, {plan_.workspace}); }
 
 // Loads may read whatever follows a row in the arena. Stores may fill the padding of a row that they write whole.
 bool Operands::may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const {
   const Buffer& buffer = plan_[access.buffer];
-  const int64_t stride = lane_bytes(access, lane);
+  const int64_t stride = bytes_along(plan_, access, lane);
   if (row && kernel_.varies(*row, lane)) return false;
   if (!writes) return stride == 0 || (stride == byte_size(buffer.storage) && buffer.kind != Buffer::Kind::Field);
   return stride == byte_size(buffer.storage) && buffer.lane_dim && access.index[*buffer.lane_dim].plain() == lane &&
@@ -91,7 +88,7 @@ loop::Address Operands::address(const Access& access, const Site& site) const {
     elements += (access.index[dim] + pointer.index[dim] * -1) * buffer.strides[dim];
   return {.pointer = position_in(parameters_.pointers, pointer),
           .bytes = substitute(elements, site.at) * byte_size(buffer.storage),
-          .lane_bytes = lane_bytes(access, site.lane),
+          .lane_bytes = site.lane ? bytes_along(plan_, access, *site.lane) : 0,
           .storage = buffer.storage,
           .valid_lanes = site.valid};
 }

@@ -49,8 +49,8 @@ class Operands {
   /// Whether any access must leave out the rubbish lanes of the last vector along this axis.
   [[nodiscard]] bool needs_mask(Var lane) const;
 
-  /// How far an access moves in memory with each step of an axis.
-  [[nodiscard]] int64_t lane_bytes(const Access& access, std::optional<Var> lane) const;
+  /// Which of the function's pointers is the plan's workspace.
+  [[nodiscard]] int workspace() const;
 
   [[nodiscard]] loop::Address address(const Access& access, const Site& site) const;
   loop::Address address_of(const Expr& load, const Site& site) {

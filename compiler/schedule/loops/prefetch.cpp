@@ -42,9 +42,7 @@ int64_t chunk_for(const Axis& axis) {
 Prefetcher::Prefetcher(const Plan& plan, const Kernel& kernel, const std::optional<Sweep>& sweep, Operands& operands,
                        loop::Builder& builder)
     : plan_(plan), kernel_(kernel), operands_(operands), builder_(builder) {
-  int64_t terms = 1;
-  for (const Axis& axis : kernel.axes) terms *= axis.reduced ? axis.extent : 1;
-  if (!sweep || kernel.lanes.term != kernel.lanes.out || terms < terms_that_hide_a_fetch) return;
+  if (!sweep || kernel.lanes.term != kernel.lanes.out || kernel.terms() < terms_that_hide_a_fetch) return;
 
   inner_ = sweep->inner;
   const auto exceeds = [&](const Access& access, double caches) {
@@ -52,8 +50,8 @@ Prefetcher::Prefetcher(const Plan& plan, const Kernel& kernel, const std::option
   };
   for (ExprId id : kernel.reduction->factors) {
     const Access& factor = *kernel.exprs[id].load();
-    const bool by_columns = std::abs(operands.lane_bytes(factor, kernel.axes.back().var)) >= cache_line;
-    if (!exceeds(factor, by_columns ? far_columns : far_rows)) continue;
+    const bool by_columns = std::abs(bytes_along(plan, factor, kernel.axes.back().var)) >= cache_line;
+    if (id == sweep->packed || !exceeds(factor, by_columns ? far_columns : far_rows)) continue;
     const bool is_swept = factor.uses(inner_->var);
     const bool moves_on = factor.uses(sweep->outer->var);
     if (moves_on && !is_swept) factors_.push_back({&factor, sweep->outer, sweep->inner_tiles});
@@ -79,7 +77,7 @@ void Prefetcher::fetch_factor(const Ahead& ahead, Tile tile, const Tile& terms, 
 
   // Tiles that share a line have fetched it by reading it.
   Stretch& next = stretch_of(tile, ahead.axis->var);
-  const int64_t bytes = std::max<int64_t>(1, std::abs(operands_.lane_bytes(*ahead.access, next.var)));
+  const int64_t bytes = std::max<int64_t>(1, std::abs(bytes_along(plan_, *ahead.access, next.var)));
   next.first += std::max(int64_t{next.count} * next.step, cache_line / bytes);
 
   tile.insert(tile.end(), terms.begin(), terms.end());

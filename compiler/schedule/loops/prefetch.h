@@ -1,8 +1,8 @@
 // Asks early for the memory that the processor's own prefetchers cannot foresee. It changes no result.
 #pragma once
 
+#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/loops/sites.h"
-#include "compiler/schedule/loops/sweep.h"
 
 namespace nnc::schedule {
 

@@ -15,6 +15,10 @@ struct Sweep {
   // In one band of one piece.
   int64_t outer_tiles = 1;
   int64_t inner_tiles = 1;
+
+  // The swept factor, if each band of it is first copied to the plan's workspace, and the room that takes.
+  std::optional<ExprId> packed;
+  int64_t packed_bytes = 0;
 };
 
 /// Nothing unless the kernel is a product with two parallel axes or more.

@@ -1,8 +1,9 @@
-#include "compiler/schedule/loops/sweep.h"
+#include "compiler/schedule/arrange/sweep.h"
 
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/schedule/arrange/packing.h"
 #include "compiler/schedule/arrange/tile.h"
 #include "compiler/schedule/cost.h"
 
@@ -36,6 +37,13 @@ std::optional<Sweep> sweep_of(const Plan& plan, const Kernel& kernel) {
     sweep.bands = std::max(sweep.bands, std::min(wanted, sweep.inner_tiles / fewest_tiles));
   }
   sweep.inner_tiles = ceil_div(sweep.inner_tiles, sweep.bands);
+
+  // The last band also has the axis's partial tile.
+  const int64_t band_bytes =
+      (sweep.inner_tiles + 1) * sweep.inner->unroll * packed_terms(kernel) * byte_size(plan.storage_of(DType::Float));
+  if (band_bytes <= plan.target.l2_bytes)
+    sweep.packed = factor_to_pack(plan, kernel, *sweep.outer, *sweep.inner, sweep.outer_tiles);
+  if (sweep.packed) sweep.packed_bytes = band_bytes;
   return sweep;
 }
 
