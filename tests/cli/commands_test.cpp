@@ -294,7 +294,9 @@ TEST_F(Cli, SweepStartsNoRunAfterOneFails) {
   const Outcome outcome = finish(start("sweep log.nn --data line.csv --steps 3000000 --set shift=" + shifts));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_PRED2(contains, outcome.err, "is not finite");
+  EXPECT_PRED2(contains, outcome.err, "in the run with shift=-9");
   EXPECT_FALSE(contains(outcome.err, "run 100 of"));
+  expect_failure("sweep line.nn --data line.csv --set lr=0.1,fast", "in the run with lr=fast");
 }
 
 TEST_F(Cli, LandscapeNamesItsAxes) {

@@ -91,7 +91,7 @@ std::vector<Outcome> sweep(std::vector<Trial>& trials, const Plan& plan, runtime
       for (size_t next = taken++; next < share.size(); next = taken++) {
         const size_t trial = share[next];
         trials[trial].problem.options.threads = threads / workers;
-        outcomes[trial] = train(trials[trial], plan);
+        outcomes[trial] = in_run(trials[trial].name, [&] { return train(trials[trial], plan); });
         ended(trial, outcomes[trial], share.size());
       }
     } catch (...) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "tools/train/run.h"
@@ -10,6 +11,7 @@
 namespace nnc::train {
 
 struct Trial {
+  std::string name;
   Problem problem;
   std::shared_ptr<const Weights> weights;  // to start from
 };
@@ -21,6 +23,17 @@ struct Outcome {
   double seconds = 0;
   bool by_epoch = true;
 };
+
+/// Any fault that `work` meets says which run it is of.
+template <class Work>
+auto in_run(const std::string& name, Work work) {
+  try {
+    return work();
+  } catch (Error& error) {
+    if (!name.empty()) error.notes.push_back({{}, "in the run with " + name});
+    throw;
+  }
+}
 
 /// Is told of each trial of this rank's as it ends, on any thread.
 using TrialEnded = std::function<void(size_t trial, const Outcome&, size_t share)>;

@@ -67,6 +67,12 @@ std::vector<Choice> take_choices(Arguments& arguments) {
   return choices;
 }
 
+std::string name_of(const Choice& choice) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : choice) parts.push_back(name + "=" + value);
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
 /// Every run is opened before any starts, so that a faulty value wastes no time.
 std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vector<Choice>& choices,
                                       runtime::Ranks& ranks) {
@@ -77,19 +83,15 @@ std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vec
   for (const Choice& choice : choices) {
     Arguments chosen = arguments;
     for (const auto& [name, value] : choice) chosen.settings.push_back(name + "=" + value);
-    Opened opened = open_to_train(chosen, &cache);
+    Opened opened = train::in_run(name_of(choice), [&] { return open_to_train(chosen, &cache); });
     require_same_run(ranks, opened.problem, plan_from(arguments), opened.weights);
     if (opened.weights != *weights) weights = std::make_shared<const train::Weights>(std::move(opened.weights));
-    trials.push_back({std::move(opened.problem), weights});
+    trials.push_back({name_of(choice), std::move(opened.problem), weights});
   }
   return trials;
 }
 
-std::string label(const Run& run) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : run.choice) parts.push_back(name + "=" + value);
-  return fmt::format("{}{}", fmt::join(parts, " "), run.diverged_at > 0 ? " (diverged)" : "");
-}
+std::string label(const Run& run) { return name_of(run.choice) + (run.diverged_at > 0 ? " (diverged)" : ""); }
 
 bool has_exploded(const Run& run) {
   if (run.diverged_at > 0) return true;
