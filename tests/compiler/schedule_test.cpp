@@ -151,6 +151,31 @@ TEST(Scheduler, PacksAFactorThatTilesReadByColumns) {
   }
 }
 
+// With 16 registers, a tile fits only if its shorter side is the one that is kept in them.
+TEST(Scheduler, KeepsAProductsSumsInRegisters) {
+  for (const auto& [inputs, outputs, batch] :
+       {std::array{333, 177, 50}, {447, 46, 47}, {1024, 10, 64}, {103, 297, 4}}) {
+    const Model model = model_of(
+        fmt::format("input x: float[{1}, {0}]\ninput w: float[{2}, {0}]\noutput y = (x + 1) @ transpose(w + 1)", inputs,
+                    batch, outputs));
+    const Options options{.triple = "x86_64-linux-gnu", .cpu = "haswell"};
+    std::istringstream code(dump(transforms::prediction(model, model.outputs), options, Level::Asm, Format::Text));
+    int loops = 0;
+    std::string label;
+    std::string body;
+    for (std::string line; getline(code, line); body += line + "\n") {
+      if (line.starts_with(".LBB")) {
+        label = line.substr(0, line.find(':'));
+        body.clear();
+      } else if (!label.empty() && line.ends_with(label) && count_of(body, "vfmadd") >= 12) {
+        ++loops;
+        EXPECT_EQ(count_of(body, "(%rsp)"), 0) << body;
+      }
+    }
+    EXPECT_GT(loops, 0) << inputs;
+  }
+}
+
 TEST(Scheduler, CutsLongPhasesIntoFunctions) {
   const Graph graph = step_of(
       "input x: float[3, 5]\nlayer deep[70] = Linear(5, 5)\n"

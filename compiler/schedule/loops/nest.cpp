@@ -58,8 +58,7 @@ class NestBuilder {
  private:
   using Visit = std::function<Regs(const Stretch&, Regs)>;
 
-  /// An axis falls into a part for each piece that shares it, and each of those into bands. Gives this part, of how
-  /// many.
+  /// Which part this is, of how many. An axis has a part for each piece that shares it, each cut into bands.
   [[nodiscard]] std::pair<Affine, int64_t> share_of(const Axis& axis) const {
     const int64_t bands = sweep_ && axis.var == sweep_->inner->var ? sweep_->bands : 1;
     const bool is_split = axis.var == kernel_.split;
@@ -138,12 +137,9 @@ class NestBuilder {
     if (kernel_.transposes()) return transpose(tile);
     if (!kernel_.reduction) return finish_sites(tile, {});
     // The shorter side changes fastest, so it is the one whose operands stay in registers.
-    const bool across_lanes = kernel_.lanes.term != kernel_.lanes.out;
-    std::ranges::stable_sort(tile, {}, [&](const Stretch& side) {
-      return std::pair(across_lanes && side.var == kernel_.lanes.out, -side.count);
-    });
+    std::ranges::stable_sort(tile, std::greater{}, &Stretch::count);
     const Regs totals = reduce(tile);
-    if (across_lanes) return finish_across_lanes(tile, totals);
+    if (kernel_.lanes.term != kernel_.lanes.out) return finish_across_lanes(tile, totals);
     finish(tile, totals);
   }
 
@@ -279,12 +275,16 @@ class NestBuilder {
 
   /// Each row of accumulators becomes one short vector of totals.
   void finish_across_lanes(Tile tile, const Regs& sums) {
-    const int columns = kernel_.lanes.out ? std::exchange(tile.back().count, 1) : 1;
-    auto row = sums.begin();
-    for (Site site : sites_of(tile, std::nullopt)) {
-      const Reg totals = reduce_lanes(builder_, Regs(row, row + columns), combiner(kernel_.reduction->kind));
-      row += columns;
-      site = {site.at, kernel_.lanes.out, builder_.type(totals).lanes, columns};
+    const bool columns_are_outer = !tile.empty() && tile[0].var == kernel_.lanes.out;
+    const int columns =
+        kernel_.lanes.out ? std::exchange(std::ranges::find(tile, *kernel_.lanes.out, &Stretch::var)->count, 1) : 1;
+    const std::vector<Site> rows = sites_of(tile, std::nullopt);
+    for (size_t row = 0; row < rows.size(); ++row) {
+      Regs own(columns);
+      for (size_t column = 0; column < own.size(); ++column)
+        own[column] = sums[columns_are_outer ? column * rows.size() + row : row * columns + column];
+      const Reg totals = reduce_lanes(builder_, std::move(own), combiner(kernel_.reduction->kind));
+      const Site site{rows[row].at, kernel_.lanes.out, builder_.type(totals).lanes, columns};
       operands_.finish({&site, 1}, std::array{converted(totals, total_type(1).element)});
     }
   }
