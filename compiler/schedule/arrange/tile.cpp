@@ -28,6 +28,9 @@ constexpr double vector_load_cycles = 0.1;
 // Stores that go down columns cost this many times what reading them does, since no prefetcher follows them.
 constexpr double strided_penalty = 2;
 
+// Adding into vectors that overlap loads part of the last store, which must first reach the cache.
+constexpr double overlap_cycles = 12;
+
 // Operations dearer than this are chains of many instructions. Points go side by side up to about this much work.
 constexpr double long_chain_cycles = 3;
 constexpr double side_by_side_cycles = 160;
@@ -57,6 +60,7 @@ class TileSearch {
       Stride stride = stride_along(plan, kernel, store.access, store.row, lanes.out);
       if (lanes.out && stride.kind == Stride::Kind::None) stride.kind = Stride::Kind::Scattered;
       epilogue_cycles_ += access_cycles(plan, stride, true) * (store.accumulates ? 2 : 1);
+      if (store.accumulates && stride.kind == Stride::Kind::Near) window_ = store.access.index[stride.dim];
     }
     for (const Axis& axis : kernel.axes) (axis.reduced ? terms_ : points_) *= static_cast<double>(count(axis));
     if (kernel.is_product()) {
@@ -161,7 +165,12 @@ class TileSearch {
         if (row_tiles * column_tiles > 0)
           cycles += static_cast<double>(row_tiles * column_tiles) *
                     one_tile(static_cast<double>(down), static_cast<double>(across), reuse);
-    return cycles * points_ / static_cast<double>(rows * columns);
+    const double stalls = overlaps(tile.rows) || overlaps(tile.columns) ? overlap_cycles : 0;
+    return cycles * points_ / static_cast<double>(rows * columns) + stalls * points_;
+  }
+
+  [[nodiscard]] bool overlaps(const Side& side) const {
+    return side.unroll > 1 && side.axis->var != lanes_.out && window_.coefficient(side.axis->var) != 0;
   }
 
   [[nodiscard]] double one_tile(double down, double across, const Reuse& reuse) const {
@@ -183,6 +192,7 @@ class TileSearch {
   const Kernel& kernel_;
   Lanes lanes_;
   std::vector<Factor> factors_;
+  Affine window_;  // the index that a store accumulates along, in the dimension of its lanes
   double term_cycles_ = 0;
   double epilogue_cycles_ = 0;
   double terms_ = 1;   // in each total
