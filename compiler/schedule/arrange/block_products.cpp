@@ -10,9 +10,7 @@ namespace {
 // The cache that a term takes up: a tile's widest side in each operand, and as much again for everything else.
 constexpr int64_t bytes_per_term = 1024;
 
-/// How many terms there are, if they are worth cutting into blocks.
-std::optional<int64_t> too_many_terms(const Plan& plan, const Kernel& product) {
-  const int64_t terms = product.terms();
+bool has_too_many_terms(const Plan& plan, const Kernel& product) {
   const auto is_large = [&](ExprId factor) {
     const Access& access = *product.exprs[factor].load();
     const Axis* group = access.uses(group_var) ? product.find_axis(group_var) : nullptr;
@@ -20,12 +18,11 @@ std::optional<int64_t> too_many_terms(const Plan& plan, const Kernel& product) {
         elements_touched(product, access) / static_cast<double>(group && !group->reduced ? group->extent : 1);
     return 2 * elements * byte_size(plan[access.buffer].storage) > static_cast<double>(plan.target.l2_bytes);
   };
-  if (terms * bytes_per_term <= 2 * plan.target.l2_bytes || !std::ranges::all_of(product.reduction->factors, is_large))
-    return std::nullopt;
-  return terms;
+  return product.terms() * bytes_per_term > 2 * plan.target.l2_bytes &&
+         std::ranges::all_of(product.reduction->factors, is_large);
 }
 
-void add_in_blocks(Plan& plan, Kernel product, int64_t terms, Block& block) {
+void add_in_blocks(Plan& plan, Kernel product, Block& block) {
   std::vector<Axis> parallel = product.axes;
   std::erase_if(parallel, [](const Axis& axis) { return axis.reduced; });
   std::ranges::sort(parallel, {}, &Axis::var);
@@ -35,7 +32,7 @@ void add_in_blocks(Plan& plan, Kernel product, int64_t terms, Block& block) {
   const ExprId total = product.add({Total{}, DType::Float});
   const Axis longest =
       std::ranges::max(product.axes, {}, [](const Axis& axis) { return axis.reduced ? axis.extent : 0; });
-  const int64_t size = std::max<int64_t>(1, plan.target.l2_bytes / bytes_per_term / (terms / longest.extent));
+  const int64_t size = std::max<int64_t>(1, plan.target.l2_bytes / bytes_per_term / (product.terms() / longest.extent));
   const auto add_blocks = [&](int64_t first, int64_t blocks, int64_t extent) {
     Kernel part = product;
     part.stores = {{.access = totals, .value = total, .accumulates = true}};
@@ -58,9 +55,8 @@ void add_in_blocks(Plan& plan, Kernel product, int64_t terms, Block& block) {
 
 void block_products(Plan& plan) {
   expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
-    const std::optional<int64_t> terms = kernel.is_product() ? too_many_terms(plan, kernel) : std::nullopt;
-    if (terms) {
-      add_in_blocks(plan, std::move(kernel), *terms, block);
+    if (kernel.is_product() && has_too_many_terms(plan, kernel)) {
+      add_in_blocks(plan, std::move(kernel), block);
     } else {
       block.emplace_back(std::move(kernel));
     }

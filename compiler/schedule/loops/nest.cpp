@@ -276,8 +276,7 @@ class NestBuilder {
   /// Each row of accumulators becomes one short vector of totals.
   void finish_across_lanes(Tile tile, const Regs& sums) {
     const bool columns_are_outer = !tile.empty() && tile[0].var == kernel_.lanes.out;
-    const int columns =
-        kernel_.lanes.out ? std::exchange(std::ranges::find(tile, *kernel_.lanes.out, &Stretch::var)->count, 1) : 1;
+    const int columns = kernel_.lanes.out ? std::exchange(stretch_of(tile, *kernel_.lanes.out).count, 1) : 1;
     const std::vector<Site> rows = sites_of(tile, std::nullopt);
     for (size_t row = 0; row < rows.size(); ++row) {
       Regs own(columns);
@@ -292,7 +291,7 @@ class NestBuilder {
   void transpose(const Tile& tile) {
     const auto block_rows = [&](Var lane, Var across) {
       Tile rows = tile;
-      Stretch& stretch = *std::ranges::find(rows, across, &Stretch::var);
+      Stretch& stretch = stretch_of(rows, across);
       stretch = {across, stretch.first, stretch.valid};
       return sites_of(rows, lane);
     };

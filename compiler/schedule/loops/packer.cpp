@@ -1,6 +1,5 @@
 #include "compiler/schedule/loops/packer.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "compiler/schedule/arrange/packing.h"
@@ -19,7 +18,7 @@ void Packer::copy(Tile term, const Stretch& tile) {
 }
 
 loop::Reg Packer::load(const Tile& tile, const Site& site) {
-  const Affine& first = std::ranges::find(tile, sweep_.inner->var, &Stretch::var)->first;
+  const Affine& first = stretch_of(tile, sweep_.inner->var).first;
   return builder_.value(operands_.type_of(DType::Float, site.width), loop::Load{address(first, site)});
 }
 

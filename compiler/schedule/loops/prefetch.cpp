@@ -28,8 +28,6 @@ constexpr int64_t few_sweeps = 4;
 constexpr int64_t long_row_bytes = 512;
 constexpr int64_t rows_ahead = 4;
 
-Stretch& stretch_of(Tile& tile, Var var) { return *std::ranges::find(tile, var, &Stretch::var); }
-
 /// One that leaves no remainder, if there is one.
 int64_t chunk_for(const Axis& axis) {
   for (int64_t length = round_up(shortest_chunk, axis.unroll); length <= longest_chunk; length += axis.unroll)

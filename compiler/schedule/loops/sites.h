@@ -1,6 +1,7 @@
 // The part of a kernel that one pass of its loops works on.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "compiler/schedule/loops/operands.h"
@@ -17,6 +18,9 @@ struct Stretch {
 };
 
 using Tile = std::vector<Stretch>;
+
+/// The tile, const or not, must have this axis.
+auto& stretch_of(auto& tile, Var var) { return *std::ranges::find(tile, var, &Stretch::var); }
 
 /// Every point of a tile, its last axis changing fastest.
 std::vector<Site> sites_of(const Plan& plan, const Tile& tile, std::optional<Var> lane);

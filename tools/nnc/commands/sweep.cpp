@@ -67,11 +67,13 @@ std::vector<Choice> take_choices(Arguments& arguments) {
   return choices;
 }
 
-std::string name_of(const Choice& choice) {
-  std::vector<std::string> parts;
-  for (const auto& [name, value] : choice) parts.push_back(name + "=" + value);
-  return fmt::format("{}", fmt::join(parts, " "));
+std::vector<std::string> settings_of(const Choice& choice) {
+  std::vector<std::string> settings;
+  for (const auto& [name, value] : choice) settings.push_back(name + "=" + value);
+  return settings;
 }
+
+std::string name_of(const Choice& choice) { return fmt::format("{}", fmt::join(settings_of(choice), " ")); }
 
 /// Every run is opened before any starts, so that a faulty value wastes no time.
 std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vector<Choice>& choices,
@@ -82,7 +84,7 @@ std::vector<train::Trial> open_trials(const Arguments& arguments, const std::vec
   auto weights = std::make_shared<const train::Weights>();  // one copy for all runs that start alike
   for (const Choice& choice : choices) {
     Arguments chosen = arguments;
-    for (const auto& [name, value] : choice) chosen.settings.push_back(name + "=" + value);
+    for (const std::string& setting : settings_of(choice)) chosen.settings.push_back(setting);
     Opened opened = train::in_run(name_of(choice), [&] { return open_to_train(chosen, &cache); });
     require_same_run(ranks, opened.problem, plan_from(arguments), opened.weights);
     if (opened.weights != *weights) weights = std::make_shared<const train::Weights>(std::move(opened.weights));
