@@ -2,23 +2,28 @@
 
 #include <cmath>
 #include <numbers>
+#include <span>
 
 #include <llvm/IR/Module.h>
 
-#include "compiler/codegen/math/polynomial.h"
+#include "compiler/codegen/math/polynomials.h"
 
 namespace nnc::codegen {
 namespace {
 
 using llvm::Value;
-using Real = long double;
+using std::numbers::ln2;
+using std::numbers::pi;
+using namespace polynomials;
 
-constexpr Real ln2 = std::numbers::ln2_v<Real>;
+// What the nearest doubles lack.
+constexpr double ln2_low = 2.3190468138462996e-17;
+constexpr double pi_low = 1.2246467991473532e-16;
 
 /// Up to this, an angle's multiple of pi is exact in three parts. Larger ones go to the C library.
 constexpr double largest_reduced_angle = 1e6;
 
-Floats horner(Floats x, const std::vector<double>& coefficients) {
+Floats horner(Floats x, std::span<const double> coefficients) {
   Floats sum = x(coefficients.back());
   for (size_t term = coefficients.size() - 1; term-- > 0;) sum = mul_add(sum, x, coefficients[term]);
   return sum;
@@ -54,9 +59,7 @@ Floats libm(std::string name, llvm::ArrayRef<Floats> args) {
 }
 
 /// The leading bits of a constant, so that its product with a small whole number is exact.
-double leading_bits(Real value, int bits) {
-  return static_cast<double>(std::ldexp(std::round(std::ldexp(value, bits)), -bits));
-}
+double leading_bits(double value, int bits) { return std::ldexp(std::round(std::ldexp(value, bits)), -bits); }
 
 /// exp(x) = 2 * half_scale * (1 + rest). Half, so that the largest results do not overflow early.
 struct Exponential {
@@ -67,23 +70,16 @@ struct Exponential {
 enum class Argument : uint8_t { Any, Squashed };
 
 Exponential exponential(Floats x, Argument argument = Argument::Any) {
-  const auto tail = [](Real r) { return std::abs(r) < 1e-9L ? 0.5L : (std::expm1(r) - r) / (r * r); };
-  static const std::vector<double> for_float = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 4);
-  static const std::vector<double> for_double = fit_polynomial(tail, -ln2 / 2, ln2 / 2, 10);
-
-  if (argument == Argument::Any)
-    x = clamp(x, static_cast<double>((1 - x.exponent_bias()) * ln2),
-              static_cast<double>((x.exponent_bias() + 1.4L) * ln2));
+  if (argument == Argument::Any) x = clamp(x, (1 - x.exponent_bias()) * ln2, (x.exponent_bias() + 1.4) * ln2);
   // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
   const double rounder = std::ldexp(1.5, x.mantissa_bits()) + x.exponent_bias() - 1;
   const Floats shifted = mul_add(x, std::numbers::log2e, rounder);
   const Floats n = shifted - rounder;
   const double ln2_high = leading_bits(ln2, x.is_double() ? 32 : 12);
-  const Floats r = argument == Argument::Squashed
-                       ? mul_add(n, -std::numbers::ln2, x)
-                       : mul_add(n, static_cast<double>(ln2_high - ln2), mul_add(n, -ln2_high, x));
+  const Floats r = argument == Argument::Squashed ? mul_add(n, -ln2, x)
+                                                  : mul_add(n, ln2_high - ln2 - ln2_low, mul_add(n, -ln2_high, x));
   return {x.from_bits(x.builder->CreateShl(shifted.bits(), x.mantissa_bits())),
-          mul_add(r * r, horner(r, x.is_double() ? for_double : for_float), r)};
+          mul_add(r * r, x.is_double() ? horner(r, exp_f64) : horner(r, exp_f32), r)};
 }
 
 Floats half_expm1(Floats x, Argument argument = Argument::Any) {
@@ -98,11 +94,6 @@ Floats odd(Floats x, double limit, llvm::function_ref<Floats(Floats)> right) {
 }
 
 Floats sine(Floats x, bool is_cosine) {
-  constexpr Real pi = std::numbers::pi_v<Real>;
-  const auto tail = [](Real z) { return (std::sin(std::sqrt(z)) / std::sqrt(z) - 1) / z; };
-  static const std::vector<double> for_float = fit_polynomial(tail, 0, pi * pi / 4, 4);
-  static const std::vector<double> for_double = fit_polynomial(tail, 0, pi * pi / 4, 8);
-
   // x = r + k pi, where k is whole for a sine and a half less for a cosine. It is reduced in float64.
   llvm::IRBuilder<>& b = *x.builder;
   const Floats wide = x.as(b.getDoubleTy());
@@ -110,11 +101,11 @@ Floats sine(Floats x, bool is_cosine) {
   const Floats shifted = mul_add(wide, std::numbers::inv_pi, half) + 0x1.8p52;
   const Floats k = shifted - 0x1.8p52 - half;
   const double pi_high = leading_bits(pi, 24);
-  constexpr double pi_low = 1.2246467991473532e-16;  // what the nearest double lacks
-  const Floats reduced = mul_add(k, -pi_low, mul_add(k, pi_high - std::numbers::pi, mul_add(k, -pi_high, wide)));
+  const Floats reduced = mul_add(k, -pi_low, mul_add(k, pi_high - pi, mul_add(k, -pi_high, wide)));
   Value* flipped = b.CreateXor(reduced.bits(), b.CreateShl(shifted.bits(), 63));
   const Floats r = wide.from_bits(flipped).as(x.value->getType()->getScalarType());
-  const Floats near = clamp(mul_add(r * (r * r), horner(r * r, x.is_double() ? for_double : for_float), r), -1, 1);
+  const Floats near =
+      clamp(mul_add(r * (r * r), x.is_double() ? horner(r * r, sin_f64) : horner(r * r, sin_f32), r), -1, 1);
 
   llvm::BasicBlock* usual = b.GetInsertBlock();
   auto* huge = llvm::BasicBlock::Create(b.getContext(), "huge", usual->getParent());
@@ -155,10 +146,6 @@ Floats tanh(Floats x) {
 
 Floats log(Floats x) {
   // With m = (1 + s) / (1 - s), log m = 2 atanh s.
-  const auto tail = [](Real z) { return (2 * std::atanh(std::sqrt(z)) / std::sqrt(z) - 2) / z; };
-  static const std::vector<double> for_float = fit_polynomial(tail, 0, 0.0295L, 2);
-  static const std::vector<double> for_double = fit_polynomial(tail, 0, 0.0295L, 6);
-
   llvm::IRBuilder<>& b = *x.builder;
   Value* exponent = b.CreateAShr(b.CreateSub(x.bits(), x(std::numbers::sqrt2 / 2).bits()), x.mantissa_bits());
   const Floats m = x.from_bits(b.CreateSub(x.bits(), b.CreateShl(exponent, x.mantissa_bits())));
@@ -166,7 +153,7 @@ Floats log(Floats x) {
   const Floats n =
       x(b.CreateSIToFP(b.CreateTrunc(exponent, exponent->getType()->getWithNewBitWidth(32)), x.value->getType()));
   const Floats finite =
-      mul_add(n, std::numbers::ln2, mul_add(s * (s * s), horner(s * s, x.is_double() ? for_double : for_float), s + s));
+      mul_add(n, ln2, mul_add(s * (s * s), x.is_double() ? horner(s * s, log_f64) : horner(s * s, log_f32), s + s));
   return x.unless(x < infinity, finite).unless(x < 0.0, not_a_number).unless(x.equals(0.0), -infinity);
 }
 
@@ -179,9 +166,7 @@ Floats log1p(Floats x) {
 Floats erf(Floats x) {
   if (x.is_double()) return libm("erf", {x});
   // erf a = 1 - exp(-a R(a)), where R is smooth. Beyond 4 it is 1 in float32.
-  static const std::vector<double> minus_r =
-      fit_polynomial([](Real a) { return std::log(std::erfc(a)) / a; }, 0, 4.2L, 11);
-  return odd(x, 4.2, [](Floats a) { return half_expm1(a * horner(a, minus_r), Argument::Squashed) * 2.0; });
+  return odd(x, 4.2, [](Floats a) { return half_expm1(a * horner(a, erf_f32), Argument::Squashed) * 2.0; });
 }
 
 Floats sin(Floats x) { return sine(x, false); }
