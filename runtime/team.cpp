@@ -11,34 +11,16 @@
 #include <immintrin.h>
 #endif
 
+#include "runtime/float_mode.h"
+
 namespace nnc::runtime {
 namespace {
 
 #if defined(__x86_64__)
-constexpr uint64_t flush_denormals = 0x8040;
-uint64_t float_control() { return _mm_getcsr(); }
-void set_float_control(uint64_t bits) { _mm_setcsr(bits); }
 void relax() { _mm_pause(); }
 #else
-constexpr uint64_t flush_denormals = 1U << 24U;
-uint64_t float_control() {
-  uint64_t bits = 0;
-  asm volatile("mrs %0, fpcr" : "=r"(bits));
-  return bits;
-}
-void set_float_control(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits)); }
 void relax() { asm volatile("yield"); }
 #endif
-
-/// Denormals are slow, and an optimizer's moments decay into them.
-class FlushDenormals {
- public:
-  FlushDenormals() { set_float_control(saved_ | flush_denormals); }
-  ~FlushDenormals() { set_float_control(saved_); }
-
- private:
-  uint64_t saved_ = float_control();
-};
 
 // A wait spins for about as long as a kernel's imbalance, then offers its core to others, and at last sleeps.
 constexpr int spins = 256;
@@ -75,7 +57,7 @@ Team::~Team() {
 }
 
 void Team::run() {
-  const FlushDenormals flush;
+  const OwnFloatMode mode;
   if (workers_.empty()) return run_alone();
   const Pacer::Clock::time_point start = Pacer::Clock::now();
   pacer_.together() ? run_together() : run_alone();
@@ -96,7 +78,7 @@ void Team::run_together() {
 }
 
 void Team::work(int piece) {
-  const FlushDenormals flush;
+  const OwnFloatMode mode;
   for (uint32_t step = 1; started_.await(step), !stopping_; ++step) run_phases(piece);
 }
 

@@ -5,6 +5,8 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include "runtime/float_mode.h"
+
 namespace nnc::codegen {
 namespace {
 
@@ -47,9 +49,6 @@ constexpr std::array<CpuidBits, 6> required_bits{{
 constexpr uint32_t avx_state = bits_at({1, 2});
 constexpr uint32_t avx512_state = bits_at({1, 2, 5, 6, 7});
 
-constexpr uint32_t x86_mode = 0x9fc0;  // all exceptions masked, and denormals flushed both ways
-constexpr uint64_t arm_mode = 1U << 24U;
-
 }  // namespace
 
 void emit_feature_check(llvm::IRBuilder<>& b, const Cpu& cpu, llvm::BasicBlock* present, llvm::BasicBlock* missing) {
@@ -83,8 +82,8 @@ void emit_in_own_float_mode(llvm::IRBuilder<>& b, const Cpu& cpu, const std::fun
     Value* callers = at_entry.CreateAlloca(b.getInt32Ty());
     Value* own = at_entry.CreateAlloca(b.getInt32Ty());
     b.CreateIntrinsic(b.getVoidTy(), llvm::Intrinsic::x86_sse_stmxcsr, {callers});
-    // The flags that are set stay so, since clearing them is slow.
-    b.CreateStore(b.CreateOr(b.CreateAnd(b.CreateLoad(b.getInt32Ty(), callers), 0x3f), x86_mode), own);
+    Value* flags = b.CreateAnd(b.CreateLoad(b.getInt32Ty(), callers), runtime::x86_float_flags);
+    b.CreateStore(b.CreateOr(flags, runtime::x86_float_mode), own);
     b.CreateIntrinsic(b.getVoidTy(), llvm::Intrinsic::x86_sse_ldmxcsr, {own});
     body();
     b.CreateIntrinsic(b.getVoidTy(), llvm::Intrinsic::x86_sse_ldmxcsr, {callers});
@@ -96,7 +95,7 @@ void emit_in_own_float_mode(llvm::IRBuilder<>& b, const Cpu& cpu, const std::fun
   };
   Value* mode = read("fpcr");
   Value* flags = read("fpsr");
-  write("fpcr", b.getInt64(arm_mode));
+  write("fpcr", b.getInt64(runtime::arm_float_mode));
   body();
   write("fpcr", mode);
   write("fpsr", flags);
