@@ -3,15 +3,13 @@
 
 #include "compiler/frontend/builtins/builtins.h"
 #include "ir/graph/ops/rules.h"
+#include "ir/graph/power.h"
 
 namespace nnc::frontend {
 namespace {
 
 using op::Elementwise;
 using enum op::Elementwise;
-
-/// A whole power up to this is a few products, which are quicker than `Pow`. More would lose digits.
-constexpr int64_t largest_unrolled_power = 8;
 
 bool is_comparison(Elementwise kind) { return kind == Less || kind == LessEqual || kind == Equal || kind == NotEqual; }
 bool is_logical(Elementwise kind) { return kind == And || kind == Or || kind == Not; }
@@ -156,26 +154,18 @@ int64_t selected_classes(const Object& a, const Object& b) {
   return fits(a) && fits(b) ? n : 0;
 }
 
-Object whole_power(Context& context, const Object& x, int64_t exponent) {
-  if (exponent == 1) return x;
-  const Object half = whole_power(context, x, exponent / 2);
-  const Object square = apply(context, Mul, {half, half});
-  return exponent % 2 == 0 ? square : apply(context, Mul, {square, x});
-}
-
 Object power(Context& context, const Object& base, const Object& exponent) {
   const Object x = operand(context, base);
   if (!exponent.is_number()) return apply(context, Pow, {x, exponent});
   const double p = to_number(exponent, "the exponent");
   const bool stays_whole = dtype_of(x) == DType::Int && exponent.is<int64_t>() && p >= 0;
   if (stays_whole && p == 0) return x.is_number() ? Object(int64_t{1}) : x.as<Array>()->value.filled(1);
-  if (stays_whole && p > 0) return whole_power(context, x, *exponent.as<int64_t>());
-  if (x.is<Array>() && p == 0.5) return apply(context, Sqrt, {x});
-  if (x.is<Array>() && p == -0.5) return apply(context, Div, {1.0, apply(context, Sqrt, {x})});
-  if (x.is_number() || p == 0 || p != std::floor(p) || p < 0 || p > largest_unrolled_power) {
-    return apply(context, Pow, {x, exponent});
-  }
-  return whole_power(context, apply(context, ToFloat, {x}), static_cast<int64_t>(p));
+  const auto multiply = [&](const Object& a, const Object& b) { return apply(context, Mul, {a, b}); };
+  if (stays_whole) return whole_power(x, *exponent.as<int64_t>(), multiply);
+  if (x.is_number()) return apply(context, Pow, {x, exponent});
+  const Value floats = to_floats(context, x);
+  const std::optional<Value> cheap = cheap_power(floats, p);
+  return cheap ? *cheap : apply(context, Pow, {floats, exponent});
 }
 
 Object division(Context& context, Elementwise kind, const Object& a, const Object& b) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/transforms/rewrites/rewrites.h"
+#include "ir/graph/power.h"
 
 namespace nnc::transforms {
 namespace {
@@ -14,17 +15,6 @@ bool has_exact_inverse(double number) {
   constexpr int largest_exponent = 99;
   int exponent = 0;
   return std::abs(std::frexp(number, &exponent)) == 0.5 && std::abs(exponent) <= largest_exponent;
-}
-
-Rewritten power(Value x, double exponent) {
-  if (exponent == 0) return x.filled(1);
-  if (exponent == 0.5) return math::sqrt(x);
-  if (exponent == 1) return x;
-  if (exponent == 2) return x * x;
-  if (exponent == 3) return x * x * x;
-  if (exponent == 4) return (x * x) * (x * x);
-  if (exponent == -0.5 || exponent == -1 || exponent == -2) return 1 / *power(x, -exponent);
-  return {};
 }
 
 /// The rules of a commutative primitive, for one order of its operands.
@@ -73,7 +63,7 @@ Rewritten algebra(Value y, op::Elementwise kind) {
       if (b.is(Neg)) return a + b.operand(0);
       return a.is(Neg) && !b.splat() ? -(a.operand(0) + b) : Rewritten{};
     case Div: return number && has_exact_inverse(*number) ? a * (1 / *number) : Rewritten{};
-    case Pow: return number ? power(a, *number) : Rewritten{};
+    case Pow: return number == 0 ? a.filled(1) : number ? cheap_power(a, *number) : Rewritten{};
     case Scale:
       if (a.splat() == 0) return a;
       return a.splat() || (number && std::isfinite(static_cast<float>(*number))) ? a * b : Rewritten{};
