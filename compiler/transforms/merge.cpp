@@ -1,4 +1,4 @@
-// Common subexpressions, and twin scans: those with the same operands and carries, which differ only in their stacks.
+// Common subexpressions, and twins: nodes with bodies, which differ only in the results that they do not carry.
 #include <map>
 #include <optional>
 #include <tuple>
@@ -6,6 +6,7 @@
 #include "compiler/transforms/numbering.h"
 #include "compiler/transforms/simplify.h"
 #include "ir/graph/copy.h"
+#include "ir/graph/text.h"
 
 namespace nnc::transforms {
 namespace {
@@ -46,45 +47,45 @@ class Union {
   Numbering numbering_{graph};
 };
 
-/// Scans that will run as one.
+/// Nodes that will run as one.
 struct Twins {
   ValueId first{};
   const Graph* bodies = nullptr;
-  std::vector<ValueId> outputs;  // in `bodies`: the carries, then the stacks of each scan in turn
+  std::vector<ValueId> outputs;  // in `bodies`: the carries, then the other outputs of each twin in turn
 };
 
-/// The scans with the same operands and attributes. In the union of their bodies, twins have the same next carries.
+/// The nodes with the same operands and attributes. In the union of their bodies, twins have the same next carries.
 struct Family {
   Union bodies;
   std::map<std::vector<ValueId>, Twins> by_carries;
 };
 
-/// A scan's place among its twins.
+/// A node's place among its twins.
 struct Member {
   const Twins* twins = nullptr;
   int carries = 0;
-  int earlier_stacks = 0;
+  int earlier_outputs = 0;
 };
 
-Member join(Family& family, ValueId id, const op::Scan& scan) {
+Member join(Family& family, ValueId id, const op::Body& body) {
   std::vector<ValueId> outputs;
-  for (const Output& output : family.bodies.add(*scan.body)) outputs.push_back(output.value);
-  const auto stacks = outputs.begin() + scan.carries;
-  const std::vector carries(outputs.begin(), stacks);
+  for (const Output& output : family.bodies.add(*body.graph)) outputs.push_back(output.value);
+  const auto others = outputs.begin() + body.carries;
+  const std::vector carries(outputs.begin(), others);
   Twins& twins = family.by_carries.try_emplace(carries, Twins{id, &family.bodies.graph, carries}).first->second;
-  const Member member{&twins, scan.carries, static_cast<int>(twins.outputs.size()) - scan.carries};
-  twins.outputs.insert(twins.outputs.end(), stacks, outputs.end());
+  const Member member{&twins, body.carries, static_cast<int>(twins.outputs.size()) - body.carries};
+  twins.outputs.insert(twins.outputs.end(), others, outputs.end());
   return member;
 }
 
 Graph merge_twins(Graph graph) {
-  std::map<std::tuple<std::vector<ValueId>, int, int, int64_t, bool>, Family> families;
+  std::map<std::tuple<std::vector<ValueId>, std::string_view, std::string>, Family> families;
   std::map<ValueId, Member> members;
   for (size_t i = 0; i < graph.size(); ++i) {
     const Node& node = graph[id_at(i)];
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-      Family& family = families[{node.operands, scan->carries, scan->sequences, scan->length, scan->reverse}];
-      members[id_at(i)] = join(family, id_at(i), *scan);
+    if (const op::Body* body = body_of(node.op)) {
+      Family& family = families[{node.operands, name_of(node.op), attributes_text(node.op)}];
+      members[id_at(i)] = join(family, id_at(i), *body);
     }
   }
   if (members.empty()) return graph;
@@ -92,13 +93,13 @@ Graph merge_twins(Graph graph) {
   Union result;
   result.graph.outputs = result.add(graph, [&](const std::vector<ValueId>& copies, Op& op) -> std::optional<ValueId> {
     const ValueId id = id_at(copies.size());
-    if (auto* scan = std::get_if<op::Scan>(&op)) {
+    if (op::Body* body = body_of(op)) {
       const auto& [first, bodies, outputs] = *members[id].twins;
       if (id != first) return copies[index_of(first)];
-      scan->body = std::make_shared<Graph>(merge(*cut(*bodies, bodies->inputs(), outputs)));
+      body->graph = std::make_shared<Graph>(merge(*cut(*bodies, bodies->inputs(), outputs)));
     } else if (auto* picked = std::get_if<op::Result>(&op)) {
       const Member& member = members[graph[id].operands[0]];
-      if (picked->index >= member.carries) picked->index += member.earlier_stacks;
+      if (picked->index >= member.carries) picked->index += member.earlier_outputs;
     }
     return std::nullopt;
   });

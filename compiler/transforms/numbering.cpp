@@ -28,14 +28,14 @@ size_t hash_of(const Op& op, const std::vector<ValueId>& operands) {
                         },
                         [&](const op::Iota& iota) { mix(iota.size); },
                         [&](op::Elementwise kind) { mix(static_cast<uint64_t>(kind)); },
-                        [&](const op::Scan& scan) {
-                          for (const Node& node : scan.body->nodes()) mix(hash_of(node.op, node.operands));
-                        },
                         [&](const op::Broadcast& broadcast) { mix_all(broadcast.shape); },
                         [&](const op::Slice& slice) { mix_all({slice.start, slice.size}); },
                         [&](const op::Pad& pad) { mix_all({pad.start, pad.size}); },
                         [&](const op::Result& result) { mix(result.index); }, [](const auto&) {}},
              op);
+  if (const op::Body* body = body_of(op)) {
+    for (const Node& node : body->graph->nodes()) mix(hash_of(node.op, node.operands));
+  }
   if (commutes(op)) {
     mix(index_of(std::ranges::min(operands)));
     mix(index_of(std::ranges::max(operands)));

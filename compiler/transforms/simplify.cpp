@@ -84,17 +84,18 @@ class Round {
 
   /// Builds the scan again from what its live results need. Whatever is the same at every step goes outside.
   void translate_scan(const Node& node, const op::Scan& scan, Results& results, Rewriter& outer) {
-    const Graph& body = *scan.body;
+    const Graph& body = *scan.body.graph;
     Marks wanted(body.outputs.size());
     for (const auto& [index, value] : results) wanted[index] = true;
-    const Marks used = operands_used(scan, wanted, Path::Any);
+    const Marks used = operands_used(scan.body, wanted, Path::Any);
     std::vector<ValueId> outputs;
     for (int i = 0; i < wanted.size(); ++i) {
-      if (i < scan.carries ? used[i] : wanted[i]) outputs.push_back(body.outputs[i].value);
+      if (i < scan.body.carries ? used[i] : wanted[i]) outputs.push_back(body.outputs[i].value);
     }
 
     Round round(body, outputs);
-    for (size_t i = scan.carries; i < wanted.size(); ++i) round.old_[index_of(body.outputs[i].value)].feeds_sum = true;
+    for (size_t i = scan.body.carries; i < wanted.size(); ++i)
+      round.old_[index_of(body.outputs[i].value)].feeds_sum = true;
     Rewriter inner(outer.goal, outer.uses.known, &outer);
     const Origin origin = inner.builder.origin = outer.builder.origin;
 
@@ -108,12 +109,12 @@ class Round {
         return inner.argument(std::get<op::Input>(body[input].op).name, body[input].type, operand);
       };
       Value copy = operand;
-      if (i < scan.carries && body.outputs[i].value == input) {
+      if (i < scan.body.carries && body.outputs[i].value == input) {
         results[i] = operand;
-      } else if (i < scan.carries) {
+      } else if (i < scan.body.carries) {
         carries.push_back(i);
         copy = argument();
-      } else if (i < scan.carries + scan.sequences) {
+      } else if (i < scan.body.carries + scan.sequences) {
         if (!rows.contains(operand.id)) rows[operand.id] = repeats_one_row(operand) ? first_row(operand) : argument();
         copy = rows[operand.id];
       }
@@ -123,8 +124,8 @@ class Round {
 
     round.run_body(inner, outer);
     outer.builder.origin = origin;
-    finish_scan(round, {scan.body, static_cast<int>(carries.size()), sequences, scan.length, scan.reverse}, carries,
-                results, inner, outer);
+    finish_scan(round, {{scan.body.graph, static_cast<int>(carries.size()), scan.body.passes}, sequences, scan.reverse},
+                carries, results, inner, outer);
   }
 
   static bool repeats_one_row(Value sequence) {
@@ -148,7 +149,7 @@ class Round {
   /// Adds `loop`, whose body is still the old one, with the carries that remain and each distinct stack once.
   static void finish_scan(const Round& round, op::Scan loop, const std::vector<int>& carries, Results& results,
                           Rewriter& inner, Rewriter& outer) {
-    const auto output = [&, body = loop.body](int index) { return round[body->outputs[index].value]; };
+    const auto output = [&, body = loop.body.graph](int index) { return round[body->outputs[index].value]; };
     std::vector<ValueId> outputs;
     std::map<int, size_t> picks;
     for (const int index : carries) {
@@ -163,18 +164,18 @@ class Round {
       const size_t input = std::ranges::find(inputs, row.id) - inputs.begin();
       if (row.builder != &inner.builder) {
         Shape shape = row.shape();
-        shape.insert(shape.begin(), loop.length);
+        shape.insert(shape.begin(), loop.body.passes);
         result = broadcast(outer.local(row), shape, all_axes(shape.size(), {0}));
-      } else if (input >= loop.carries && input < loop.carries + loop.sequences) {
+      } else if (input >= loop.body.carries && input < loop.body.carries + loop.sequences) {
         result = inner.operands[input];
       } else {
-        picks[index] = std::find(outputs.begin() + loop.carries, outputs.end(), row.id) - outputs.begin();
+        picks[index] = std::find(outputs.begin() + loop.body.carries, outputs.end(), row.id) - outputs.begin();
         if (picks[index] == outputs.size()) outputs.push_back(row.id);
       }
     }
     if (outputs.empty()) return;
 
-    loop.body = cut(inner.graph, inputs, outputs);
+    loop.body.graph = cut(inner.graph, inputs, outputs);
     const Value node = outer.builder.add(loop, inner.operands);
     for (const auto& [index, pick] : picks) {
       if (results.contains(index)) results[index] = outer.builder.add(op::Result{static_cast<int>(pick)}, {node});

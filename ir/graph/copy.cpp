@@ -1,18 +1,12 @@
 #include "ir/graph/copy.h"
 
-#include <algorithm>
+#include "ir/graph/dependence.h"
 
 namespace nnc {
 
 std::vector<ValueId> Copier::operator()(const std::vector<ValueId>& values) {
-  std::vector<ValueId> missing;
-  const auto note = [&](ValueId id) {
-    if (copies_.try_emplace(id).second) missing.push_back(id);
-  };
-  std::ranges::for_each(values, note);
-  for (size_t next = 0; next < missing.size();) std::ranges::for_each(from_[missing[next++]].operands, note);
-  std::ranges::sort(missing);
-
+  const std::vector<ValueId> missing =
+      used_by(from_, values, Path::Computation, [&](ValueId id) { return copies_.contains(id); });
   const auto copies = [&](std::vector<ValueId> ids) {
     for (ValueId& id : ids) id = copies_.at(id);
     return ids;

@@ -28,7 +28,7 @@ class Copier {
   std::pmr::unordered_map<ValueId, ValueId> copies_{&memory_};  // sparse: a small part may be cut from a large graph
 };
 
-/// A body for a scan, which computes `outputs` from `arguments`. These may be any values of the graph.
+/// The graph of a body, which computes `outputs` from `arguments`. These may be any values of the graph.
 std::shared_ptr<const Graph> cut(const Graph& graph, const std::vector<ValueId>& arguments,
                                  const std::vector<ValueId>& outputs);
 

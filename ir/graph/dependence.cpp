@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <queue>
 
 namespace nnc {
@@ -24,9 +25,9 @@ Marks marks_of(const std::vector<ValueId>& ids, const Marks& marks) {
 bool any(const Marks& marks) { return std::find(marks.begin(), marks.end(), true) != marks.end(); }
 
 /// Adds the carries that `found` marks. Returns whether any was new.
-bool add_carries(const op::Scan& scan, Marks& marks, const Marks& found) {
+bool add_carries(const op::Body& body, Marks& marks, const Marks& found) {
   bool grew = false;
-  for (int i = 0; i < scan.carries; ++i) {
+  for (int i = 0; i < body.carries; ++i) {
     if (found[i] && !marks[i]) marks[i] = grew = true;
   }
   return grew;
@@ -39,23 +40,33 @@ bool uses_any(const Graph& graph, const Node& node, const Marks& marks, Path pat
   return false;
 }
 
-Marks spread_forward(const op::Scan& scan, Marks& inputs, Path path);
+const op::Body* followed_body(const Node& node, Path path) {
+  return node.has_results() && path != Path::Computation ? body_of(node.op) : nullptr;
+}
+
+/// The index of the result that a node picks, if it comes out of a body that is followed.
+std::optional<int> followed_result(const Graph& graph, const Node& node, Path path) {
+  const auto* result = std::get_if<op::Result>(&node.op);
+  return result && followed_body(graph[node.operands[0]], path) ? std::optional(result->index) : std::nullopt;
+}
+
+Marks spread_forward(const op::Body& body, Marks& inputs, Path path);
 
 /// The sources, and those of the values `among` that use them. `among` is in the graph's order.
-Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& among,
-                 Path path) {
+Marks downstream_among(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& among,
+                       Path path) {
   Marks marks = only(graph, sources);
   std::map<ValueId, Marks> results;
   for (const ValueId id : among) {
     const size_t i = index_of(id);
     if (marks[i]) continue;
     const Node& node = graph[id];
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
+    if (const op::Body* body = followed_body(node, path)) {
       Marks inputs = marks_of(node.operands, marks);
       marks[i] = any(inputs);
-      if (marks[i]) results[id] = spread_forward(*scan, inputs, path);
-    } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
-      marks[i] = results.contains(node.operands[0]) && results[node.operands[0]][result->index];
+      if (marks[i]) results[id] = spread_forward(*body, inputs, path);
+    } else if (const auto result = followed_result(graph, node, path)) {
+      marks[i] = results.contains(node.operands[0]) && results[node.operands[0]][*result];
     } else {
       marks[i] = uses_any(graph, node, marks, path);
     }
@@ -63,18 +74,12 @@ Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, const 
   return marks;
 }
 
-Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path) {
-  std::vector<ValueId> all(graph.size());
-  for (size_t i = 0; i < all.size(); ++i) all[i] = id_at(i);
-  return downstream(graph, sources, all, path);
-}
-
 /// Follows the marked inputs round the loop, marking the carries that they reach. Returns the results that they reach.
-Marks spread_forward(const op::Scan& scan, Marks& inputs, Path path) {
-  const Graph& body = *scan.body;
+Marks spread_forward(const op::Body& body, Marks& inputs, Path path) {
+  const Graph& graph = *body.graph;
   while (true) {
-    Marks results = marks_of(output_values(body), downstream(body, marked(body.inputs(), inputs), path));
-    if (!add_carries(scan, inputs, results)) return results;
+    Marks results = marks_of(output_values(graph), downstream(graph, marked(graph.inputs(), inputs), path));
+    if (!add_carries(body, inputs, results)) return results;
   }
 }
 
@@ -84,16 +89,16 @@ const Node* first_step(const Graph& graph, const std::vector<ValueId>& sources, 
   const Marks needed = upstream(graph, roots, Path::Unstopped);
   for (size_t i = 0; i < graph.size(); ++i) {
     const Node& node = graph[id_at(i)];
-    if (!needed[i] || std::holds_alternative<op::Scan>(node.op)) continue;
-    if (const auto* result = std::get_if<op::Result>(&node.op)) {
-      const Node& loop = graph[node.operands[0]];
-      const auto& scan = std::get<op::Scan>(loop.op);
-      Marks results(scan.body->outputs.size());
-      results[result->index] = true;
-      add_carries(scan, results, operands_used(scan, results, Path::Unstopped));
-      const Marks inputs = inputs_using(scan, marks_of(loop.operands, flows), Path::Derivative);
-      const Node* step =
-          first_step(*scan.body, marked(scan.body->inputs(), inputs), marked(output_values(*scan.body), results));
+    if (!needed[i] || followed_body(node, Path::Derivative)) continue;
+    if (const auto result = followed_result(graph, node, Path::Derivative)) {
+      const Node& owner = graph[node.operands[0]];
+      const op::Body& body = *body_of(owner.op);
+      const Graph& inner = *body.graph;
+      Marks results(owner.results.size());
+      results[*result] = true;
+      add_carries(body, results, operands_used(body, results, Path::Unstopped));
+      const Marks inputs = inputs_using(body, marks_of(owner.operands, flows), Path::Derivative);
+      const Node* step = first_step(inner, marked(inner.inputs(), inputs), marked(output_values(inner), results));
       if (step != nullptr) return step;
     } else if (!flows[i] && uses_any(graph, node, flows, Path::Unstopped)) {
       return &node;
@@ -105,7 +110,7 @@ const Node* first_step(const Graph& graph, const std::vector<ValueId>& sources, 
 }  // namespace
 
 bool leads(const Graph& graph, const Node& node, size_t operand, Path path) {
-  if (path == Path::Any) return true;
+  if (path == Path::Computation || path == Path::Any) return true;
   if (std::holds_alternative<op::StopGradient>(node.op)) return false;
   if (std::holds_alternative<op::WithDerivative>(node.op)) return operand < 2;
   if (path == Path::Unstopped) return true;
@@ -120,23 +125,24 @@ Marks only(const Graph& graph, const std::vector<ValueId>& ids) {
   return marks;
 }
 
-std::vector<ValueId> used_by(const Graph& graph, const std::vector<ValueId>& roots, Path path, ValueId first) {
-  // The latest value comes first, so all the wanted results of a scan are known by its turn.
+std::vector<ValueId> used_by(const Graph& graph, const std::vector<ValueId>& roots, Path path,
+                             const std::function<bool(ValueId)>& stops_at) {
+  // The latest value comes first, so all the wanted results of a node are known by its turn.
   std::priority_queue<ValueId> pending(roots.begin(), roots.end());
   std::map<ValueId, Marks> results;
   std::vector<ValueId> found;
-  while (!pending.empty() && pending.top() >= first) {
-    const ValueId id = found.emplace_back(pending.top());
+  while (!pending.empty()) {
+    const ValueId id = pending.top();
     while (!pending.empty() && pending.top() == id) pending.pop();
-    const Node& node = graph[id];
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-      Marks& wanted = results[id];
-      wanted.resize(scan->body->outputs.size());
-      for (const ValueId operand : marked(node.operands, operands_used(*scan, wanted, path))) pending.push(operand);
-    } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
-      Marks& wanted = results[node.operands[0]];
-      wanted.resize(std::max<size_t>(wanted.size(), result->index + 1));
-      wanted[result->index] = true;
+    if (stops_at && stops_at(id)) continue;
+    const Node& node = graph[found.emplace_back(id)];
+    const auto wanted = [&](ValueId of) -> Marks& {
+      return results.try_emplace(of, graph[of].results.size()).first->second;
+    };
+    if (const op::Body* body = followed_body(node, path)) {
+      for (const ValueId operand : marked(node.operands, operands_used(*body, wanted(id), path))) pending.push(operand);
+    } else if (const auto result = followed_result(graph, node, path)) {
+      wanted(node.operands[0])[*result] = true;
       pending.push(node.operands[0]);
     } else {
       for (size_t k = 0; k < node.operands.size(); ++k) {
@@ -155,34 +161,34 @@ Marks upstream(const Graph& graph, const std::vector<ValueId>& roots, Path path)
 std::vector<ValueId> between(const Graph& graph, const std::vector<ValueId>& sources, const std::vector<ValueId>& roots,
                              Path path) {
   if (sources.empty()) return {};
-  const std::vector<ValueId> used = used_by(graph, roots, path, std::ranges::min(sources));
-  return marked(used, marks_of(used, downstream(graph, sources, used, path)));
+  const std::vector<ValueId> used = used_by(graph, roots, path, before(std::ranges::min(sources)));
+  return marked(used, marks_of(used, downstream_among(graph, sources, used, path)));
 }
 
-Marks computed_from(const Graph& graph, const std::vector<ValueId>& sources) {
-  Marks marks = only(graph, sources);
-  for (size_t i = 0; i < graph.size(); ++i) marks[i] = marks[i] || uses_any(graph, graph[id_at(i)], marks, Path::Any);
-  return marks;
+Marks downstream(const Graph& graph, const std::vector<ValueId>& sources, Path path) {
+  std::vector<ValueId> all(graph.size());
+  for (size_t i = 0; i < all.size(); ++i) all[i] = id_at(i);
+  return downstream_among(graph, sources, all, path);
 }
 
-Marks operands_used(const op::Scan& scan, const Marks& results, Path path) {
-  const Graph& body = *scan.body;
+Marks operands_used(const op::Body& body, const Marks& results, Path path) {
+  const Graph& graph = *body.graph;
   for (Marks wanted = results;;) {
-    Marks operands = marks_of(body.inputs(), upstream(body, marked(output_values(body), wanted), path));
-    if (add_carries(scan, wanted, operands)) continue;
-    add_carries(scan, operands, wanted);
+    Marks operands = marks_of(graph.inputs(), upstream(graph, marked(output_values(graph), wanted), path));
+    if (add_carries(body, wanted, operands)) continue;
+    add_carries(body, operands, wanted);
     return operands;
   }
 }
 
-Marks inputs_using(const op::Scan& scan, const Marks& operands, Path path) {
+Marks inputs_using(const op::Body& body, const Marks& operands, Path path) {
   Marks inputs = operands;
-  spread_forward(scan, inputs, path);
+  spread_forward(body, inputs, path);
   return inputs;
 }
 
 bool depends_on(const Graph& graph, ValueId u, ValueId x, Path path) {
-  return std::ranges::binary_search(used_by(graph, {u}, path, x), x);
+  return std::ranges::binary_search(used_by(graph, {u}, path, before(x)), x);
 }
 
 std::vector<ValueId> inputs_reached(const Graph& graph, ValueId value, Path path) {

@@ -12,19 +12,14 @@ namespace {
 /// Whether a shared value gets one cotangent for each example, or their sum.
 enum class Over : uint8_t { Example, Batch };
 
-template <class Primitive, class... Among>
-constexpr bool is_one_of = (std::is_same_v<Primitive, Among> || ...);
-
-Value derivative(const op::Reverse& reverse) {
-  const auto rule = [&]<class Primitive>(const Primitive& primitive) -> Value {
-    if constexpr (is_one_of<Primitive, op::Input, op::Constant, op::Iota, op::StopGradient, op::Concat, op::Scan,
-                            op::Result>) {
-      throw std::logic_error("the sweep asks this primitive for no derivative");
-    } else {
-      return op::derivative(primitive, reverse);
-    }
+/// A primitive's rule for what it is asked, which is a `Reverse` or a `ReverseOfSeveral`.
+template <class Answer, class Question>
+Answer derivative(const Op& op, const Question& question) {
+  const auto rule = [&]<class Primitive>(const Primitive& primitive) -> Answer {
+    if constexpr (requires { op::derivative(primitive, question); }) return op::derivative(primitive, question);
+    throw std::logic_error("the sweep asks this primitive for no derivative");
   };
-  return std::visit(rule, reverse.y.node().op);
+  return std::visit(rule, op);
 }
 
 /// Whether what `y` sends to this operand is 0 wherever some `Select` did not take it.
@@ -78,7 +73,7 @@ class Sweep {
     const Received& received = received_[y.id];
     if (received.terms.empty() && !results_.contains(y.id)) return;
     builder_.origin = backward(y.node().origin);
-    if (y.as<op::Scan>() != nullptr) return visit_scan(y);
+    if (y.node().has_results()) return visit_several(y);
     if (y.as<op::Concat>() != nullptr) return visit_concat(y, {*total(received.terms), received.guarded});
 
     std::optional<Value> g;
@@ -95,7 +90,7 @@ class Sweep {
       }
       if (!g) g = total(received.terms);
       const op::Reverse reverse{y, {*g, received.guarded}, k};
-      send(y, k, {derivative(reverse), is_guarded(reverse)});
+      send(y, k, {derivative<Value>(y.node().op, reverse), is_guarded(reverse)});
     }
   }
 
@@ -106,12 +101,11 @@ class Sweep {
     }
   }
 
-  void visit_scan(Value y) {
-    std::vector<std::optional<Value>> cotangents(y.as<op::Scan>()->body->outputs.size());
-    for (const auto& [index, terms] : results_[y.id]) cotangents[index] = total(terms);
-    Marks active;
-    for (const ValueId id : y.node().operands) active.push_back(active_[index_of(id)]);
-    const std::vector<Received> received = op::scan_derivative(y, cotangents, active);
+  void visit_several(Value y) {
+    op::ReverseOfSeveral reverse{y, std::vector<std::optional<Value>>(y.node().results.size())};
+    for (const auto& [index, terms] : results_[y.id]) reverse.cotangents[index] = total(terms);
+    for (const ValueId id : y.node().operands) reverse.active.push_back(active_[index_of(id)]);
+    const auto received = derivative<std::vector<Received>>(y.node().op, reverse);
     for (size_t k = 0; k < received.size(); ++k) {
       for (const Value term : received[k].terms) send(y, k, {term, received[k].guarded});
     }
@@ -122,7 +116,7 @@ class Sweep {
   Over over_;
   Marks active_;
   std::unordered_map<ValueId, Received> received_;
-  std::map<ValueId, std::map<int, std::vector<Value>>> results_;  // by scan, then by result
+  std::map<ValueId, std::map<int, std::vector<Value>>> results_;  // by node, then by result
 };
 
 std::vector<Value> gradients(Value u, const std::vector<Value>& values, Over over) {

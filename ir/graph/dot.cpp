@@ -100,7 +100,7 @@ class Drawing {
 
   static bool can_join(const Node& node, const Node& last) {
     const bool fits = is<op::Elementwise>(node) || is<op::BatchSum>(last);
-    return fits && !is<op::Input, op::Result, op::Scan>(node) && is<op::Elementwise, op::BatchSum>(last) &&
+    return fits && !is<op::Input, op::Result>(node) && !node.has_results() && is<op::Elementwise, op::BatchSum>(last) &&
            (node.origin.name.empty() || node.origin.name == last.origin.name || node.origin.part == Part::Update) &&
            node.origin.part == last.origin.part && node.origin.layer == last.origin.layer;
   }
@@ -140,8 +140,8 @@ class Drawing {
         boxes[i] = operands[0];
       } else if (const auto* result = std::get_if<op::Result>(&node.op)) {
         boxes[i] = results[node.operands[0]][result->index];
-      } else if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-        results[id_at(i)] = add_loop(node, *scan, operands, cluster_of(node, loop, loop_layer));
+      } else if (const op::Body* body = body_of(node.op)) {
+        results[id_at(i)] = add_loop(node, *body, operands, cluster_of(node, loop, loop_layer));
       } else if (is<op::Input>(node)) {
         if (loop == nullptr && is_worth_drawing(node)) boxes[i] = add_box(node, cluster_of(node, loop, loop_layer));
       } else if (std::ranges::any_of(operands, [](const auto& box) { return box.has_value(); })) {
@@ -162,16 +162,16 @@ class Drawing {
     return role != op::Role::Counter && role != op::Role::Weight && node.origin.part != Part::Update;
   }
 
-  Boxes add_loop(const Node& node, const op::Scan& scan, Boxes inputs, Cluster& outer) {
-    const std::string title = fmt::format("scan of {} steps{}", scan.length, scan.reverse ? ", in reverse" : "");
+  Boxes add_loop(const Node& node, const op::Body& body, Boxes inputs, Cluster& outer) {
+    const std::string title = fmt::format("{} of {} steps", name_of(node.op), body.passes);
     Cluster& loop = within(outer, fmt::format("loop {}", boxes_.size()), title, node.origin.part);
     const size_t carried = add_box(node, loop);
-    for (int i = 0; i < scan.carries; ++i) connect(std::exchange(inputs[i], carried), carried);
+    for (int i = 0; i < body.carries; ++i) connect(std::exchange(inputs[i], carried), carried);
 
-    const Boxes boxes = add(*scan.body, &loop, inputs, carried);
+    const Boxes boxes = add(*body.graph, &loop, inputs, carried);
     Boxes results;
-    for (const ValueId id : output_values(*scan.body)) results.push_back(boxes[index_of(id)]);
-    for (int i = 0; i < scan.carries; ++i) connect(results[i], carried);
+    for (const ValueId id : output_values(*body.graph)) results.push_back(boxes[index_of(id)]);
+    for (int i = 0; i < body.carries; ++i) connect(results[i], carried);
     return results;
   }
 
@@ -205,7 +205,7 @@ class Drawing {
     } else if (!box.name.empty() && node.origin.part != Part::Update) {
       lines.insert(lines.begin(), box.name + " =");
     }
-    lines.push_back(is<op::Scan>(node) ? "carries" : to_string(node.type));
+    lines.push_back(node.has_results() ? "carries" : to_string(node.type));
     lines.insert(lines.end(), box.updates.begin(), box.updates.end());
     text_ += fmt::format("n{} [label={}, {}];\n", index, label(lines), look);
   }
@@ -226,7 +226,7 @@ class Drawing {
     const Node& target = *boxes_[to].last;
     const bool is_kept = source.origin.part == Part::Forward && target.origin.part != Part::Forward;
     if (is_kept && is<op::Input>(source) && !boxes_[to].updates.empty()) return;
-    const bool goes_round = is<op::Scan>(target) && from > to;
+    const bool goes_round = target.has_results() && from > to;
     text_ += fmt::format("n{} -> n{} [color=\"{}{}\"{}{}];\n", from, to, colours(source.origin.part).line,
                          is_kept ? "50" : "", is_kept || goes_round ? ", style=dashed" : "",
                          goes_round ? ", constraint=false" : "");

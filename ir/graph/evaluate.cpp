@@ -7,10 +7,18 @@ namespace {
 
 using Examples = std::vector<Tensor>;
 
-const Tensor& example(const Examples& tensors, size_t index) { return tensors.at(tensors.size() == 1 ? 0 : index); }
+/// For each example, or once for all, a node's one value or its several.
+using Results = std::vector<std::vector<Tensor>>;
 
-Tensor evaluate(const op::Call& call) {
-  return std::visit([&](const auto& primitive) { return op::evaluate(primitive, call); }, call.node.op);
+template <class T>
+const T& example(const std::vector<T>& all, size_t index) {
+  return all.at(all.size() == 1 ? 0 : index);
+}
+
+Results as_results(const Examples& tensors) {
+  Results results;
+  for (const Tensor& tensor : tensors) results.push_back({tensor});
+  return results;
 }
 
 Examples given(const op::Input& input, const Batch& inputs, size_t examples) {
@@ -23,57 +31,52 @@ Examples given(const op::Input& input, const Batch& inputs, size_t examples) {
 }
 
 /// Starts from the inputs' entries in `values`, and fills in every other that is `needed`.
-void run(const Graph& graph, std::vector<Examples>& values, const Marks& needed, size_t examples) {
-  for (size_t i = 0; i < graph.size(); ++i) {
-    if (!needed[i]) continue;
-    const Node& node = graph[id_at(i)];
-    Examples results;
+void run(const Graph& graph, std::vector<Results>& values, const std::vector<ValueId>& needed, size_t examples) {
+  for (const ValueId id : needed) {
+    const Node& node = graph[id];
+    Results results;
     for (size_t e = 0; e < (node.per_example ? examples : 1); ++e) {
       op::Call call{graph, node};
+      const auto pass = [&](ValueId operand, size_t index) {
+        for (const Tensor& tensor : example(values[index_of(operand)], index)) call.operands.push_back(&tensor);
+      };
       if (std::holds_alternative<op::Input>(node.op)) {
-        call.operands = {&example(values[i], e)};
+        pass(id, e);
       } else if (std::holds_alternative<op::BatchSum>(node.op)) {
-        for (size_t k = 0; k < examples; ++k) call.operands.push_back(&example(values[index_of(node.operands[0])], k));
+        for (size_t k = 0; k < examples; ++k) pass(node.operands[0], k);
       } else {
-        for (const ValueId id : node.operands) call.operands.push_back(&example(values[index_of(id)], e));
+        for (const ValueId operand : node.operands) pass(operand, e);
       }
-      results.push_back(evaluate(call));
+      results.push_back(op::evaluate(call));
     }
-    values[i] = std::move(results);
+    values[index_of(id)] = std::move(results);
   }
-}
-
-/// A scan is evaluated whole, so this follows every operand.
-Marks needed_by_outputs(const Graph& graph) {
-  Marks needed(graph.size());
-  for (const Output& output : graph.outputs) needed[index_of(output.value)] = true;
-  for (size_t i = graph.size(); i-- > 0;) {
-    if (!needed[i]) continue;
-    for (const ValueId id : graph[id_at(i)].operands) needed[index_of(id)] = true;
-  }
-  return needed;
 }
 
 }  // namespace
 
 Batch evaluate(const Graph& graph, const Batch& inputs, size_t examples) {
-  const Marks needed = needed_by_outputs(graph);
-  std::vector<Examples> values(graph.size());
-  for (const ValueId id : graph.inputs()) {
-    if (needed[index_of(id)]) values[index_of(id)] = given(std::get<op::Input>(graph[id].op), inputs, examples);
+  const std::vector<ValueId> needed = used_by(graph, output_values(graph), Path::Computation);
+  std::vector<Results> values(graph.size());
+  for (const ValueId id : needed) {
+    if (const auto* input = std::get_if<op::Input>(&graph[id].op))
+      values[index_of(id)] = as_results(given(*input, inputs, examples));
   }
   run(graph, values, needed, examples);
   Batch outputs;
-  for (const auto& [name, value] : graph.outputs) outputs[name] = values[index_of(value)];
+  for (const auto& [name, value] : graph.outputs) {
+    Examples& tensors = outputs[name] = {};
+    for (const std::vector<Tensor>& one : values[index_of(value)]) tensors.push_back(one[0]);
+  }
   return outputs;
 }
 
 std::vector<Tensor> evaluate_in_order(const Graph& graph, const std::vector<Tensor>& inputs) {
-  std::vector<Examples> values(graph.size());
-  for (size_t i = 0; i < graph.inputs().size(); ++i) values[index_of(graph.inputs()[i])] = {inputs.at(i)};
-  run(graph, values, needed_by_outputs(graph), 1);
+  std::vector<Results> values(graph.size());
+  for (size_t i = 0; i < graph.inputs().size(); ++i) values[index_of(graph.inputs()[i])] = {{inputs.at(i)}};
+  run(graph, values, used_by(graph, output_values(graph), Path::Computation), 1);
   std::vector<Tensor> outputs;
-  for (const Output& output : graph.outputs) outputs.push_back(values[index_of(output.value)][0]);
+  for (const Output& output : graph.outputs) outputs.push_back(values[index_of(output.value)][0][0]);
   return outputs;
 }
 

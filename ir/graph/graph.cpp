@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "ir/graph/ops/rules.h"
+#include "ir/overloaded.h"
 
 namespace nnc {
 namespace {
 
 /// Windows and stacks add axes to values that are within `max_rank`.
 constexpr size_t max_internal_rank = 24;
+
+constexpr const char* only_by_result = "only `result` can use a node with several results";
 
 bool within_limits(const Shape& shape) { return shape.size() <= max_rank && element_count(shape) <= max_elements; }
 
@@ -26,13 +29,43 @@ void check_limits(const Graph& graph, const Node& node) {
   fail("the shape {} has more elements than the limit of {}", to_string(shape), max_elements);
 }
 
-Type infer(const Graph& graph, const Node& node) {
+int depth(const op::Body& body) {
+  int inner = 0;
+  for (const Node& node : body.graph->nodes()) {
+    if (const op::Body* nested = body_of(node.op)) inner = std::max(inner, depth(*nested));
+  }
+  return inner + 1;
+}
+
+void check_body(const op::Body& body, const op::Operands& operands) {
+  const Graph& graph = *body.graph;
+  operands.expect(graph.inputs().size());
+  op::require(!graph.outputs.empty(), "its body must have an output");
+  op::require(body.carries >= 0 && body.carries <= operands.size(), "it needs an operand for each carry");
+  op::require(body.carries <= graph.outputs.size(), "its body must give each carry's next value");
+  if (depth(body) > max_body_depth) fail("scans nest at most {} deep", max_body_depth);
+  for (const Node& node : graph.nodes()) {
+    op::require(!std::holds_alternative<op::BatchSum>(node.op), "its body cannot look across the batch");
+    const auto* input = std::get_if<op::Input>(&node.op);
+    op::require(input == nullptr || input->role == op::Role::Argument, "its body's inputs must be arguments");
+  }
+  for (const Output& output : graph.outputs) op::require(!graph[output.value].has_results(), only_by_result);
+  for (int i = 0; i < body.carries; ++i) {
+    const Type& before = graph[graph.inputs()[i]].type;
+    const Type& after = graph[graph.outputs[i].value].type;
+    if (before != after) fail("a carry of {} becomes {}", to_string(before), to_string(after));
+  }
+}
+
+void infer(const Graph& graph, Node& node) {
+  const op::Operands operands{graph, node.operands};
+  const Overloaded keep{[&](Type type) { node.type = std::move(type); },
+                        [&](std::vector<Type> types) { node.results = std::move(types); }};
   try {
-    for (const ValueId id : node.operands) {
-      op::require(std::holds_alternative<op::Result>(node.op) || !std::holds_alternative<op::Scan>(graph[id].op),
-                  "only `result` can use a scan");
-    }
-    return std::visit([&](const auto& primitive) { return op::infer(primitive, {graph, node.operands}); }, node.op);
+    for (const ValueId id : node.operands)
+      op::require(std::holds_alternative<op::Result>(node.op) || !graph[id].has_results(), only_by_result);
+    if (const op::Body* body = body_of(node.op)) check_body(*body, operands);
+    std::visit([&](const auto& primitive) { keep(op::infer(primitive, operands)); }, node.op);
   } catch (const Error& error) {
     if (node.operands.empty()) throw;
     std::string types;
@@ -59,7 +92,7 @@ ValueId Graph::add(Op op, std::vector<ValueId> operands, Origin origin) {
   try {
     if (size() >= max_nodes)
       fail("the graph has more nodes than the limit of {}; `scan` keeps a loop small", max_nodes);
-    node.type = infer(*this, node);
+    infer(*this, node);
     check_limits(*this, node);
   } catch (Error& error) {
     error.span = node.origin.span;
@@ -76,6 +109,11 @@ ValueId Graph::add(Op op, std::vector<ValueId> operands, Origin origin) {
 bool same_computation(const Graph& a, const Graph& b) {
   const auto alike = [](const Node& x, const Node& y) { return x.operands == y.operands && x.op == y.op; };
   return output_values(a) == output_values(b) && std::ranges::equal(a.nodes(), b.nodes(), alike);
+}
+
+bool op::Body::operator==(const Body& other) const {
+  return carries == other.carries && passes == other.passes &&
+         (graph == other.graph || same_computation(*graph, *other.graph));
 }
 
 std::string_view name_of(const Op& op) {

@@ -20,7 +20,7 @@ constexpr ValueId id_at(size_t index) { return static_cast<ValueId>(index); }
 
 inline constexpr size_t max_nodes = 1'000'000;
 inline constexpr size_t max_rank = 8;
-inline constexpr int max_scan_depth = 8;
+inline constexpr int max_body_depth = 8;
 inline constexpr int64_t max_elements = INT32_MAX;
 
 /// Which part of a training step computes a value.
@@ -40,6 +40,10 @@ struct Node {
   Type type;
   bool per_example = false;  // else it is shared: the same for every example of a batch
   Origin origin;
+
+  /// A node with several results is no value itself, and only a `Result` may use it.
+  std::vector<Type> results;
+  [[nodiscard]] bool has_results() const { return !results.empty(); }
 };
 
 struct Output {

@@ -207,20 +207,27 @@ struct ScatterAdd {
   bool operator==(const ScatterAdd&) const = default;
 };
 
-/// A loop. Its operands are `carries` first values, `sequences` tensors of `length` rows, then invariants.
-/// The body's inputs match them in order, with one row of each sequence. Its outputs are the next carries, then
-/// rows to stack; `Result` picks the last carries and the stacks. In `reverse`, rows are read and written from the end.
-/// A body holds no `BatchSum`.
-struct Scan {
-  std::shared_ptr<const Graph> body;
+/// A graph inside a node. Its inputs stand for the node's operands and its outputs for the node's results, in order.
+/// It runs `passes` times, and the first `carries` outputs of each pass are the first inputs of the next.
+/// It holds no `BatchSum`.
+struct Body {
+  std::shared_ptr<const Graph> graph;
   int carries = 0;
-  int sequences = 0;
-  int64_t length = 0;
-  bool reverse = false;
-  bool operator==(const Scan& other) const;
+  int64_t passes = 1;
+  bool operator==(const Body& other) const;  // by what it computes
 };
 
-/// One result of the scan that is its operand.
+/// A loop. Its operands are the first carries, `sequences` tensors with a row for each pass, then invariants.
+/// Its results are the last carries, then each other output of the body with its rows stacked.
+/// In `reverse`, rows are read and written from the end.
+struct Scan {
+  Body body;
+  int sequences = 0;
+  bool reverse = false;
+  bool operator==(const Scan&) const = default;
+};
+
+/// One of the several results of its operand.
 struct Result {
   int index = 0;
   bool operator==(const Result&) const = default;
@@ -232,5 +239,17 @@ using Op =
     std::variant<op::Input, op::Constant, op::Iota, op::Elementwise, op::StopGradient, op::WithDerivative,
                  op::Broadcast, op::Reshape, op::Transpose, op::Slice, op::Pad, op::Concat, op::Reduce, op::BatchSum,
                  op::Contract, op::Windows, op::OverlapAdd, op::Gather, op::ScatterAdd, op::Scan, op::Result>;
+
+/// The body of a primitive, const or not, if it has one.
+template <class AnyOp>
+auto* body_of(AnyOp& op) {
+  using Pointer = std::conditional_t<std::is_const_v<AnyOp>, const op::Body*, op::Body*>;
+  return std::visit(
+      [](auto& primitive) -> Pointer {
+        if constexpr (requires { primitive.body; }) return &primitive.body;
+        return nullptr;
+      },
+      op);
+}
 
 }  // namespace nnc

@@ -141,7 +141,7 @@ class Reader : public op::Attributes {
   std::string_view rest_;
 };
 
-/// Reads one graph: the whole text, or a scan's body.
+/// Reads one graph: the whole text, or a body.
 class Parser {
  public:
   Parser(Reader& reader, Part& part, int depth) : reader_(reader), part_(part), depth_(depth) {}
@@ -235,10 +235,10 @@ class Parser {
       if (!error.span.source) error.span = span;
       throw;
     }
-    if (auto* scan = std::get_if<op::Scan>(&op)) {
-      if (depth_ >= max_scan_depth) fail(span, "scans nest at most {} deep", max_scan_depth);
+    if (op::Body* body = body_of(op)) {
+      if (depth_ >= max_body_depth) fail(span, "scans nest at most {} deep", max_body_depth);
       reader_.expect("{");
-      scan->body = std::make_shared<Graph>(Parser(reader_, part_, depth_ + 1).parse());
+      body->graph = std::make_shared<Graph>(Parser(reader_, part_, depth_ + 1).parse());
     }
   }
 

@@ -103,9 +103,9 @@ class Printer {
  private:
   void finish_line(const Node& node, const std::string& indent) {
     text += attributes_text(node.op);
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
+    if (const op::Body* body = body_of(node.op)) {
       text += " {\n";
-      print(*scan->body, indent + "  ");
+      print(*body->graph, indent + "  ");
       text += indent + "}";
     } else if (!node.operands.empty()) {
       text += fmt::format(" : {}{}", node.per_example ? "each " : "", to_string(node.type));

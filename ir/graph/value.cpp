@@ -18,6 +18,13 @@ Value Builder::add(Op op, const std::vector<Value>& operands) {
 
 Value Builder::add(Op op) { return add(std::move(op), {}); }
 
+std::vector<Value> Builder::add_several(Op op, const std::vector<Value>& operands) {
+  const Value node = add(std::move(op), operands);
+  std::vector<Value> results;
+  for (int index = 0; index < node.node().results.size(); ++index) results.push_back(add(op::Result{index}, {node}));
+  return results;
+}
+
 Value Builder::input(std::string name, op::Role role, Type type) {
   return add(op::Input{std::move(name), role, std::move(type)});
 }
@@ -129,14 +136,5 @@ Value contract(Value left, Value right, op::Contract letters) {
 Value batch_sum(Value x) { return x.builder->add(op::BatchSum{}, {x}); }
 
 Value stop_gradient(Value x) { return x.builder->add(op::StopGradient{}, {x}); }
-
-std::vector<Value> scan(Builder& builder, const op::Scan& loop, const std::vector<Value>& operands) {
-  const Value node = builder.add(loop, operands);
-  std::vector<Value> results;
-  for (int index = 0; index < loop.body->outputs.size(); ++index) {
-    results.push_back(builder.add(op::Result{index}, {node}));
-  }
-  return results;
-}
 
 }  // namespace nnc

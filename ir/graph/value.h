@@ -23,6 +23,8 @@ struct Builder {
   Value operator[](ValueId id);
   Value add(Op op, const std::vector<Value>& operands);
   Value add(Op op);
+  /// Adds a node with several results, and gives them.
+  std::vector<Value> add_several(Op op, const std::vector<Value>& operands);
   Value input(std::string name, op::Role role, Type type);
   Value constant(double value, Type type = {});
 };
@@ -105,9 +107,6 @@ Value concat(const std::vector<Value>& parts, int axis);
 Value contract(Value left, Value right, op::Contract letters);
 Value batch_sum(Value x);
 Value stop_gradient(Value x);
-
-/// Adds the scan, and gives its results: the last carries, then the stacks.
-std::vector<Value> scan(Builder& builder, const op::Scan& loop, const std::vector<Value>& operands);
 
 /// Functions whose names <cmath> has too. Bring them in with `using namespace math`.
 namespace math {

@@ -22,8 +22,7 @@ void verify(const Graph& graph) {
     const Node& node = graph[value];
     const Span& span = node.origin.span;
     if (!outputs.insert(name).second) fail(span, "two outputs are named `{}`", name);
-    if (std::holds_alternative<op::Scan>(node.op))
-      fail(span, "the output `{}` is a scan, not one of its results", name);
+    if (node.has_results()) fail(span, "the output `{}` is a {}, not one of its results", name, name_of(node.op));
 
     const auto variable = inputs.find(name);
     if (variable == inputs.end() || variable->second->role != op::Role::Variable) continue;

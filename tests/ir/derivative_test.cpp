@@ -72,8 +72,8 @@ Value run_scan(Value first, Value xs, Value invariant, const std::function<Value
   const Value item = inside.input("item", Role::Argument, row(xs, 0).type());
   const Value next = step(carry, item, inside.input("invariant", Role::Argument, invariant.type()));
   body.outputs = {{"", next.id}, {"", (next * carry).id}};
-  const auto results =
-      scan(*xs.builder, {std::make_shared<Graph>(body), 1, 1, xs.shape()[0], reverse}, {first, xs, invariant});
+  const auto results = xs.builder->add_several(op::Scan{{std::make_shared<Graph>(body), 1, xs.shape()[0]}, 1, reverse},
+                                               {first, xs, invariant});
   return results[0] + sum(results[1], {0}) * 0.25;
 }
 

@@ -103,7 +103,7 @@ TEST(Rules, RefuseWhatDoesNotFit) {
       {"%y = reduce(%m) sum axes=[2]", "no axis 2"},
       {"%y = contract(%m, %v) \"ab,b->a\"", "the same size"},
       {"%y = windows(%v) axis=0 size=3 dilation=3", "longer than the axis"},
-      {"%y = result(%m) 0", "it takes a scan"},
+      {"%y = result(%m) 0", "it takes a node with several results"},
       {"%y = add(%i, 0.5)", "not a 32-bit int"},
       {"%y = neg(%v) : float[4]", "its type is `float[5]`"},
       {"%y = neg(%z)", "`%z` is not defined"},
@@ -126,7 +126,7 @@ TEST(Rules, LetValuesThatAreNeverStoredPassTheLimits) {
 void collect_names(const Graph& graph, int depth, std::set<std::string>& names) {
   for (const Node& node : graph.nodes()) {
     names.emplace(name_of(node.op));
-    if (const auto* scan = std::get_if<op::Scan>(&node.op)) collect_names(*scan->body, depth + 1, names);
+    if (const op::Body* body = body_of(node.op)) collect_names(*body->graph, depth + 1, names);
   }
   if (depth == 2) names.insert("a nested scan");
 }

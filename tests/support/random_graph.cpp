@@ -349,8 +349,8 @@ class Generator {
     body.graph_.outputs = {
         {"", next.id}, {"", (counts ? second + 1 : second * 0.5 + summary).id}, {"", next.id}, {"", last.id}};
 
-    const op::Scan loop{std::make_shared<Graph>(body.graph_), 2, 1, length, dice_.one_in(3)};
-    const std::vector<Value> results = scan(builder_, loop, body.operands_);
+    const op::Scan loop{{std::make_shared<Graph>(body.graph_), 2, length}, 1, dice_.one_in(3)};
+    const std::vector<Value> results = builder_.add_several(loop, body.operands_);
     pool_.push_back(results[0]);
     if (dice_.one_in(6)) return slice(results[2], 0, length - 1, 1);
     return results[dice_.among({0, 2, 2, 3})];

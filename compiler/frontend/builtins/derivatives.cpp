@@ -20,7 +20,7 @@ Object derivative(Context& context, const Arguments& a) {
   if (x == nullptr || x->value.dtype() != DType::Float) {
     fail("`grad` is taken with respect to a tensor of floats, but {} is not one", describe(a[1]));
   }
-  const std::vector<ValueId> used = used_by(context.graph, {u.id}, Path::Any, x->value.id);
+  const std::vector<ValueId> used = used_by(context.graph, {u.id}, Path::Any, before(x->value.id));
   context.spend_on_items(used.size());
   if (!std::ranges::binary_search(used, x->value.id)) {
     fail("{} does not use {}, so there is no `grad`{}", describe(a[0]), describe(a[1]),

@@ -141,12 +141,12 @@ int64_t length_of(const std::vector<Array>& xs) {
 Object scanned(Context& context, const Arguments& a) {
   std::vector<Array> carries = leaves_of(context, a[1]);
   const std::vector<Array> xs = leaves_of(context, a[2]);
-  op::Scan loop{.carries = static_cast<int>(carries.size()), .length = length_of(xs)};
+  op::Scan loop{{.carries = static_cast<int>(carries.size()), .passes = length_of(xs)}};
   loop.reverse = to_bool(a[3], "`reverse`");
 
   Trace body = trace(context, a, carries, xs);
   while (widen(carries, body.carries, a[0])) body = trace(context, a, carries, xs);
-  loop.sequences = static_cast<int>(body.operands.size()) - loop.carries;
+  loop.sequences = static_cast<int>(body.operands.size()) - loop.body.carries;
 
   std::vector<Array> results = body.carries;
   for (size_t i = 0; i < carries.size(); ++i) {
@@ -162,9 +162,9 @@ Object scanned(Context& context, const Arguments& a) {
     body.arguments.push_back(id);
   }
   context.spend(context.graph.size() - body.first);
-  loop.body = cut(context.graph, body.arguments, outputs);
+  loop.body.graph = cut(context.graph, body.arguments, outputs);
 
-  const std::vector<Value> values = scan(context.builder, loop, body.operands);
+  const std::vector<Value> values = context.builder.add_several(loop, body.operands);
   for (size_t i = 0; i < results.size(); ++i) results[i].value = values[i];
   const Array* leaf = results.data();
   Object last = rebuild(a[1], leaf);

@@ -1,6 +1,9 @@
 #include "compiler/frontend/elaborate/prune.h"
 
+#include <utility>
+
 #include "ir/graph/copy.h"
+#include "ir/graph/dependence.h"
 
 namespace nnc::frontend {
 namespace {
@@ -27,13 +30,12 @@ std::vector<ValueId*> uses(Model& model) {
 
 std::vector<bool> reached(const Graph& graph, std::vector<ValueId> values, const Needs& needs, size_t first) {
   std::vector<bool> marks(graph.size() - first);
-  for (std::vector pending = std::move(values); !pending.empty();) {
-    const ValueId id = pending.back();
-    pending.pop_back();
-    if (index_of(id) < first || marks[index_of(id) - first]) continue;
-    marks[index_of(id) - first] = true;
-    pending.insert(pending.end(), graph[id].operands.begin(), graph[id].operands.end());
-    for (auto [need, end] = needs.equal_range(id); need != end; ++need) pending.push_back(need->second);
+  const auto is_done = [&](ValueId id) { return index_of(id) < first || marks[index_of(id) - first]; };
+  while (!values.empty()) {
+    for (const ValueId id : used_by(graph, std::exchange(values, {}), Path::Computation, is_done)) {
+      marks[index_of(id) - first] = true;
+      for (auto [need, end] = needs.equal_range(id); need != end; ++need) values.push_back(need->second);
+    }
   }
   return marks;
 }

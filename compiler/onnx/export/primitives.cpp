@@ -229,27 +229,28 @@ Wires write_scan(Writer& w, const op::Scan& scan, const Wires& operands) {
   };
   std::map<ValueId, Wire> arguments;
   for (int i = 0; i < operands.size(); ++i) {
-    arguments[scan.body->inputs()[i]] = i < scan.carries                    ? take(complete(operands[i]), false)
-                                        : i < scan.carries + scan.sequences ? take(w.full(operands[i]), true)
-                                                                            : operands[i];
+    arguments[scan.body.graph->inputs()[i]] = i < scan.body.carries ? take(complete(operands[i]), false)
+                                              : i < scan.body.carries + scan.sequences ? take(w.full(operands[i]), true)
+                                                                                       : operands[i];
   }
   // ONNX takes the length from a sequence.
   if (scan.sequences == 0)
-    take({w.constant(Element::Int32, {scan.length}, counting(scan.length)), {DType::Int, {scan.length}}}, true);
+    take({w.constant(Element::Int32, {scan.body.passes}, counting(scan.body.passes)), {DType::Int, {scan.body.passes}}},
+         true);
 
   proto::Graph* outside = std::exchange(w.graph, &body);
-  Wires results = write_graph(w, *scan.body, arguments);
+  Wires results = write_graph(w, *scan.body.graph, arguments);
   for (int i = 0; i < results.size(); ++i) {
     Wire& result = results[i];
     result = complete(result);
     result.name = w.node("Identity", {result.name});
     body.outputs.push_back(port_of(result));
     result.name = node.outputs.emplace_back(w.fresh("result"));
-    if (i >= scan.carries) result.type.shape.insert(result.type.shape.begin(), scan.length);
+    if (i >= scan.body.carries) result.type.shape.insert(result.type.shape.begin(), scan.body.passes);
   }
   w.graph = outside;
 
-  const size_t stacks = results.size() - scan.carries;
+  const size_t stacks = results.size() - scan.body.carries;
   node.attributes = {{"body", std::make_shared<const proto::Graph>(std::move(body))},
                      {"num_scan_inputs", std::ssize(input_axes)},
                      {"scan_input_axes", input_axes},

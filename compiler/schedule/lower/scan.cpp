@@ -15,7 +15,7 @@ bool gains_from_time_axis(const Op& op) {
 }
 
 std::vector<When> time_nodes(const op::Scan& scan, bool hoists_products) {
-  const Graph& body = *scan.body;
+  const Graph& body = *scan.body.graph;
   const auto& nodes = body.nodes();
   const auto any_operand = [&](size_t id, auto&& test) {
     return std::ranges::any_of(nodes[id].operands, [&](ValueId operand) { return test(index_of(operand)); });
@@ -23,9 +23,9 @@ std::vector<When> time_nodes(const op::Scan& scan, bool hoists_products) {
 
   std::vector<bool> changes(nodes.size());
   std::vector<bool> recurs(nodes.size());
-  for (int input = 0; input < scan.carries + scan.sequences; ++input) {
+  for (int input = 0; input < scan.body.carries + scan.sequences; ++input) {
     changes[index_of(body.inputs()[input])] = true;
-    recurs[index_of(body.inputs()[input])] = input < scan.carries;
+    recurs[index_of(body.inputs()[input])] = input < scan.body.carries;
   }
   for (size_t id = 0; id < nodes.size(); ++id) {
     if (any_operand(id, [&](size_t operand) { return changes[operand]; })) changes[id] = true;
@@ -34,7 +34,7 @@ std::vector<When> time_nodes(const op::Scan& scan, bool hoists_products) {
 
   std::vector<bool> feeds_carry(nodes.size());
   std::vector<bool> hoisted(nodes.size());
-  for (int carry = 0; carry < scan.carries; ++carry) feeds_carry[index_of(body.outputs[carry].value)] = true;
+  for (int carry = 0; carry < scan.body.carries; ++carry) feeds_carry[index_of(body.outputs[carry].value)] = true;
   for (size_t id = nodes.size(); id-- > 0;) {
     if (hoists_products && !recurs[id] && gains_from_time_axis(nodes[id].op)) hoisted[id] = true;
     for (ValueId operand : nodes[id].operands) {
@@ -46,7 +46,7 @@ std::vector<When> time_nodes(const op::Scan& scan, bool hoists_products) {
   std::vector<When> when(nodes.size(), When::During);
   for (size_t id = 0; id < nodes.size(); ++id) {
     const bool is_late = any_operand(id, [&](size_t operand) { return when[operand] == When::After; });
-    if (!changes[id] || hoisted[id] || scan.carries == 0) {
+    if (!changes[id] || hoisted[id] || scan.body.carries == 0) {
       when[id] = When::Before;
     } else if (is_late || (!feeds_carry[id] && gains_from_time_axis(nodes[id].op))) {
       when[id] = When::After;
@@ -78,7 +78,7 @@ struct Carry {
 Carry allocate_carry(Lowering& to, const op::Scan& scan, const Node& input, const Context& context, Var time) {
   const View history = to.allocate(input.type, context, "carry");
   Buffer& buffer = to.plan[history.access.buffer];
-  buffer.history = {*history.access.dimension_of(time), time, scan.reverse ? 0 : scan.length};
+  buffer.history = {*history.access.dimension_of(time), time, scan.reverse ? 0 : scan.body.passes};
   ++buffer.shape[buffer.history->dim];
   const auto at = [&](const Affine& row) {
     View view{substitute(history.access, {{time, row}}), context};
@@ -86,16 +86,16 @@ Carry allocate_carry(Lowering& to, const op::Scan& scan, const Node& input, cons
     return view;
   };
   const Affine now = Affine::of(time);
-  if (scan.reverse) return {at(scan.length), at(now + 1), at(now), at(0)};
-  return {at(0), at(now), at(now + 1), at(scan.length)};
+  if (scan.reverse) return {at(scan.body.passes), at(now + 1), at(now), at(0)};
+  return {at(0), at(now), at(now + 1), at(scan.body.passes)};
 }
 
 }  // namespace
 
 std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<View>& operands, const Origin& origin) {
-  const Graph& body = *scan.body;
+  const Graph& body = *scan.body.graph;
   const Var time = first_time_var + static_cast<Var>(extents.size() - per_example.size());
-  extents[time] = scan.length;
+  extents[time] = scan.body.passes;
   Context context = context_of(operands);
   context.insert(time);
 
@@ -104,11 +104,11 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
   for (int index = 0; index < std::ssize(operands); ++index) {
     const Node& input = body[body.inputs()[index]];
     View view = operands[index];
-    if (index < scan.carries) {
+    if (index < scan.body.carries) {
       carries.push_back(allocate_carry(*this, scan, input, context, time));
       copy(view, input.type.shape, carries.back().first, origin);
       view = carries.back().incoming;
-    } else if (index < scan.carries + scan.sequences) {
+    } else if (index < scan.body.carries + scan.sequences) {
       view = row_of(view, input.type.shape.size(), time);
     }
     views[index_of(body.inputs()[index])] = {view};
@@ -125,7 +125,7 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
 
   lower_nodes(When::Before);
 
-  Loop loop{.var = time, .length = scan.length, .reverse = scan.reverse};
+  Loop loop{.var = time, .length = scan.body.passes, .reverse = scan.reverse};
   Block* const outer = std::exchange(block, &loop.body);
   looping.insert(time);
   lower_nodes(When::During);

@@ -32,8 +32,7 @@ Rewritten fold_tables(Value y) {
   for (const Value x : operands) tensors.push_back(op::evaluate(*x.as<op::Constant>(), {graph, x.node()}));
   op::Call call{graph, y.node()};
   for (const Tensor& tensor : tensors) call.operands.push_back(&tensor);
-  Tensor result = std::visit([&](const auto& primitive) { return op::evaluate(primitive, call); }, y.node().op);
-  return y.builder->add(op::Constant{y.type(), std::move(result.values)});
+  return y.builder->add(op::Constant{y.type(), std::move(op::evaluate(call)[0].values)});
 }
 
 }  // namespace
@@ -43,7 +42,8 @@ Rewritten fold_constants(Value y) {
     const op::Constant uniform{y.type(), std::vector(constant->values.size(), constant->values[0])};
     if (*constant == uniform) return y.filled(constant->values[0]);
   }
-  if (y.node().operands.empty() || y.as<op::Scan>() || y.as<op::WithDerivative>() || !y.operand(0).as<op::Constant>())
+  if (y.node().operands.empty() || y.node().has_results() || y.as<op::WithDerivative>() ||
+      !y.operand(0).as<op::Constant>())
     return {};
   if (const Rewritten result = y.operand(0).splat() ? fold_splats(y) : Rewritten{}) return result;
   return fold_tables(y);

@@ -71,12 +71,14 @@ Rewritten slice_of_pad(Value y, const op::Slice& outer, const op::Pad& pad, Valu
 /// A stack's final row is the last value of the carry that it records, and the stack may then not be needed.
 Rewritten last_row(Value y, const op::Slice& outer, Value stack) {
   const Value node = stack.operand(0);
-  const op::Scan& loop = *node.as<op::Scan>();
+  const auto* loop = node.as<op::Scan>();
+  if (loop == nullptr) return {};
+  const auto& [body, carries, length] = loop->body;
   const int index = stack.as<op::Result>()->index;
-  if (index < loop.carries || outer.axis != 0 || outer.size != 1 || outer.start != (loop.reverse ? 0 : loop.length - 1))
+  if (index < carries || outer.axis != 0 || outer.size != 1 || outer.start != (loop->reverse ? 0 : length - 1))
     return {};
-  for (int carry = 0; carry < loop.carries; ++carry) {
-    if (loop.body->outputs[carry].value == loop.body->outputs[index].value) {
+  for (int carry = 0; carry < carries; ++carry) {
+    if (body->outputs[carry].value == body->outputs[index].value) {
       return reshape(y.builder->add(op::Result{carry}, {node}), y.shape());
     }
   }

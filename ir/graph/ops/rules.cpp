@@ -1,5 +1,7 @@
 #include "ir/graph/ops/rules.h"
 
+#include "ir/overloaded.h"
+
 namespace nnc::op {
 
 void Operands::expect(size_t count) const {
@@ -35,6 +37,14 @@ void require_countable(const Shape& shape) {
     count *= static_cast<double>(size);
   }
   if (count > most) fail("the shape {} has more elements than the limit of {}", to_string(shape), max_elements);
+}
+
+std::vector<Tensor> evaluate(const Call& call) {
+  std::vector<Tensor> results;
+  const Overloaded keep{[&](Tensor one) { results.push_back(std::move(one)); },
+                        [&](std::vector<Tensor> several) { results = std::move(several); }};
+  std::visit([&](const auto& primitive) { keep(evaluate(primitive, call)); }, call.node.op);
+  return results;
 }
 
 void for_each_index(const Shape& shape, const std::function<void(const Index&)>& visit) {

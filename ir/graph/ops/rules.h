@@ -41,6 +41,9 @@ struct Call {
   [[nodiscard]] const Shape& shape() const { return node.type.shape; }
 };
 
+/// The node's one value, or its several.
+std::vector<Tensor> evaluate(const Call& call);
+
 using Index = std::vector<int64_t>;
 
 /// Visits every index in row-major order.
@@ -96,6 +99,13 @@ struct Reverse {
   [[nodiscard]] Value add(Op op, const std::vector<Value>& operands) const;
 };
 
+/// A node with several results is differentiated all at once: from their cotangents, to terms for each operand.
+struct ReverseOfSeveral {
+  Value node;
+  std::vector<std::optional<Value>> cotangents;
+  Marks active;  // the operands whose terms are wanted
+};
+
 /// Reads or writes a primitive's attributes in the text form.
 class Attributes {
  public:
@@ -127,6 +137,12 @@ std::span<const std::string_view> elementwise_names();
 #define NNC_DIFFERENTIABLE_RULES(Primitive) \
   NNC_RULES(Primitive);                     \
   Value derivative(const Primitive&, const Reverse&)
+#define NNC_RULES_OF_SEVERAL(Primitive)                        \
+  std::string_view name(const Primitive&);                     \
+  void describe(Primitive&, Attributes&);                      \
+  std::vector<Type> infer(const Primitive&, const Operands&);  \
+  std::vector<Tensor> evaluate(const Primitive&, const Call&); \
+  std::vector<Received> derivative(const Primitive&, const ReverseOfSeveral&)
 
 NNC_RULES(Input);
 NNC_RULES(Constant);
@@ -147,17 +163,14 @@ NNC_DIFFERENTIABLE_RULES(OverlapAdd);
 NNC_DIFFERENTIABLE_RULES(Gather);
 NNC_DIFFERENTIABLE_RULES(ScatterAdd);
 NNC_RULES(Concat);
-NNC_RULES(Scan);
 NNC_RULES(Result);
+NNC_RULES_OF_SEVERAL(Scan);
 
+#undef NNC_RULES_OF_SEVERAL
 #undef NNC_DIFFERENTIABLE_RULES
 #undef NNC_RULES
 
 /// The cotangents of all the parts at once, since each starts where the one before ends.
 std::vector<Value> concat_derivative(Value concat, Value g);
-
-/// A scan is differentiated all at once: from its results' cotangents, to terms for each operand that is `active`.
-std::vector<Received> scan_derivative(Value scan, const std::vector<std::optional<Value>>& cotangents,
-                                      const Marks& active);
 
 }  // namespace nnc::op

@@ -30,10 +30,11 @@ class Residuals {
  public:
   Residuals(const Scan& scan, const Graph& joint) : joint_(joint) {
     const auto inputs = joint.inputs().begin();
-    const auto sequences = inputs + scan.carries;
+    const auto sequences = inputs + scan.body.carries;
     const auto invariants = sequences + scan.sequences;
-    backward_ = computed_from(joint, {inputs + std::ssize(scan.body->inputs()), joint.inputs().end()});
-    at_hand_ = computed_from(joint, {inputs, invariants});
+    backward_ =
+        downstream(joint, {inputs + std::ssize(scan.body.graph->inputs()), joint.inputs().end()}, Path::Computation);
+    at_hand_ = downstream(joint, {inputs, invariants}, Path::Computation);
     at_hand_.flip();
     std::for_each(sequences, invariants, [&](ValueId id) { at_hand_[index_of(id)] = true; });
   }
@@ -104,41 +105,40 @@ struct Feed {
 std::vector<Feed> stack_residuals(Value node, const Graph& joint, const std::set<ValueId>& residuals) {
   if (residuals.empty()) return {};
   Scan twin = *node.as<Scan>();
-  std::vector<ValueId> outputs = output_values(*twin.body);
-  outputs.resize(twin.carries);
+  std::vector<ValueId> outputs = output_values(*twin.body.graph);
+  outputs.resize(twin.body.carries);
   outputs.insert(outputs.end(), residuals.begin(), residuals.end());
-  twin.body = cut(joint, twin.body->inputs(), outputs);
+  twin.body.graph = cut(joint, twin.body.graph->inputs(), outputs);
 
-  const std::vector<Value> results = scan(*node.builder, twin, node.operands());
+  const std::vector<Value> results = node.builder->add_several(twin, node.operands());
   std::vector<Feed> feeds;
-  for (size_t i = twin.carries; i < outputs.size(); ++i) feeds.push_back({outputs[i], results[i]});
+  for (size_t i = twin.body.carries; i < outputs.size(); ++i) feeds.push_back({outputs[i], results[i]});
   return feeds;
 }
 
 }  // namespace
 
-std::vector<Received> scan_derivative(Value node, const std::vector<std::optional<Value>>& cotangents,
-                                      const Marks& active) {
-  const Scan& forward = *node.as<Scan>();
-  const Graph& body = *forward.body;
-  const int invariants = forward.carries + forward.sequences;
+std::vector<Received> derivative(const Scan& forward, const ReverseOfSeveral& reverse) {
+  const auto& [node, cotangents, active] = reverse;
+  const Graph& body = *forward.body.graph;
+  const int invariants = forward.body.carries + forward.sequences;
 
   Marks seeded;
   for (const auto& cotangent : cotangents) seeded.push_back(cotangent.has_value());
-  const Marks varies = inputs_using(forward, active, Path::Derivative);
-  const Marks matters = operands_used(forward, seeded, Path::Derivative);
+  const Marks varies = inputs_using(forward.body, active, Path::Derivative);
+  const Marks matters = operands_used(forward.body, seeded, Path::Derivative);
   std::vector<int> wanted;
   for (int i = 0; i < active.size(); ++i) {
     if (varies[i] && matters[i]) wanted.push_back(i);
   }
-  const auto carries = static_cast<int>(std::ranges::lower_bound(wanted, forward.carries) - wanted.begin());
+  const auto carries = static_cast<int>(std::ranges::lower_bound(wanted, forward.body.carries) - wanted.begin());
 
   Graph joint = body;
   Builder inside{joint, node.builder->origin};
   std::vector<Feed> feeds;
   std::vector<Seed> seeds;
   for (int i = 0; i < cotangents.size(); ++i) {
-    if (i < forward.carries ? !(varies[i] && matters[i]) : !seeded[i]) continue;
+    if (i < forward.body.carries ? !(varies[i] && matters[i]) : !seeded[i]) continue;
     const Value output = inside[body.outputs[i].value];
     seeds.push_back({output, inside.input("g", Role::Argument, output.type())});
     feeds.push_back({seeds.back().cotangent.id, seeded[i] ? *cotangents[i] : node.operand(i).filled(0)});
@@ -165,7 +165,7 @@ std::vector<Received> scan_derivative(Value node, const std::vector<std::optiona
   for (const Feed& feed : stack_residuals(node, joint, Residuals(forward, joint).choose(outputs)))
     feeds.push_back(feed);
   const int sequences = static_cast<int>(feeds.size()) - carries + forward.sequences;
-  for (size_t i = forward.carries; i < active.size(); ++i) feeds.push_back({body.inputs()[i], node.operand(i)});
+  for (size_t i = forward.body.carries; i < active.size(); ++i) feeds.push_back({body.inputs()[i], node.operand(i)});
 
   for (size_t i = 0; i < joint.size(); ++i) joint.origin(id_at(i)) = backward(joint[id_at(i)].origin);
   std::vector<ValueId> arguments;
@@ -174,8 +174,8 @@ std::vector<Received> scan_derivative(Value node, const std::vector<std::optiona
     arguments.push_back(feed.inside);
     operands.push_back(feed.operand);
   }
-  const Scan reversed{cut(joint, arguments, outputs), carries, sequences, forward.length, !forward.reverse};
-  const std::vector<Value> results = scan(*node.builder, reversed, operands);
+  const Scan reversed{{cut(joint, arguments, outputs), carries, forward.body.passes}, sequences, !forward.reverse};
+  const std::vector<Value> results = node.builder->add_several(reversed, operands);
 
   for (size_t k = 0; k < results.size(); ++k) {
     const int i = receivers[k];

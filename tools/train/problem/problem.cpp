@@ -83,6 +83,11 @@ transforms::Drawn drawn_without(const Model& model, const data::Set& set) {
 }
 
 double flops(const Graph& graph, const Node& node) {
+  if (const op::Body* body = body_of(node.op)) {
+    double total = 0;
+    for (const Node& inner : body->graph->nodes()) total += flops(*body->graph, inner);
+    return total * static_cast<double>(body->passes);
+  }
   const auto size = [](const Node& of) { return static_cast<double>(element_count(of.type.shape)); };
   const auto operand = [&]() -> const Node& { return graph[node.operands.front()]; };
   return std::visit(Overloaded{
@@ -95,11 +100,6 @@ double flops(const Graph& graph, const Node& node) {
                             total *= static_cast<double>(operand().type.shape[axis]);
                           }
                           return total;
-                        },
-                        [](const op::Scan& scan) {
-                          double total = 0;
-                          for (const Node& inner : scan.body->nodes()) total += flops(*scan.body, inner);
-                          return total * static_cast<double>(scan.length);
                         },
                         [](const auto&) { return 0.0; },
                     },
