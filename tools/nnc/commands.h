@@ -31,6 +31,7 @@ struct Arguments {
   std::optional<uint64_t> seed;
   bool no_shuffle = false;
   bool resume = false;
+  bool restart = false;
   std::optional<double> checkpoint_seconds;
 
   std::optional<Precision> precision;

@@ -129,6 +129,7 @@ class Command {
 
   Command& resumable() {
     app_.add_flag("--resume", a_.resume, "Continue the run saved at -o")->group(group_);
+    app_.add_flag("--restart", a_.restart, "Replace an unfinished run at -o")->group(group_)->excludes("--resume");
     option("--checkpoint-every", a_.checkpoint_seconds, "SECONDS", "How often to save; 30 unless saving is slow")
         ->check(CLI::Range(0.0, 1e9));
     return *this;
