@@ -4,38 +4,48 @@
 
 namespace nnc::schedule {
 
-double operation_cycles(const Expr& expr) {
+double operation_cycles(const Machine& machine, const Expr& expr) {
   using enum op::Elementwise;
+  const Machine::Arithmetic& cycles = machine.arithmetic;
+  if (std::holds_alternative<loop::Intrinsic>(expr.what)) return cycles.conversion;
+  if (std::holds_alternative<Affine>(expr.what) || (expr.is_total() && !expr.args.empty())) return cycles.simple;
   const auto* kind = std::get_if<op::Elementwise>(&expr.what);
-  if (!kind)
-    return std::holds_alternative<loop::Intrinsic>(expr.what) ? 1 : std::holds_alternative<Affine>(expr.what) ? 0.4 : 0;
+  if (!kind) return 0;
   switch (*kind) {
     case Div:
     case Sqrt:
     case Hash:
     case FloorDiv:
-    case Mod: return 4;
+    case Mod: return cycles.division;
     case Exp:
-    case Expm1: return 7;
+    case Expm1: return cycles.exponential;
     case Log:
     case Log1p:
     case Tanh:
-    case Sigmoid: return 10;
+    case Sigmoid: return cycles.logarithm;
     case Erf:
     case Sin:
-    case Cos: return 16;
-    case Pow: return 60;
-    default: return 0.4;
+    case Cos: return cycles.sine;
+    case Pow: return cycles.power;
+    default: return cycles.simple;
   }
 }
 
-double elements_touched(const Kernel& kernel, const Access& access) {
+double epilogue_cycles(const Machine& machine, const Kernel& kernel) {
+  const std::vector<bool> in_epilogue = kernel.in_epilogue();
+  double cycles = machine.moves.store * static_cast<double>(kernel.stores.size());
+  for (size_t id = 0; id < in_epilogue.size(); ++id)
+    cycles += in_epilogue[id] ? operation_cycles(machine, kernel.exprs[id]) : 0;
+  return cycles;
+}
+
+double elements_touched(std::span<const Axis> axes, const Access& access) {
   double elements = 1;
   for (const Affine& index : access.index) {
     double points = 1;
     double reach = 1;
     for (const auto& [var, coefficient] : index.terms) {
-      if (const Axis* axis = kernel.find_axis(var)) {
+      if (const auto axis = std::ranges::find(axes, var, &Axis::var); axis != axes.end()) {
         points *= static_cast<double>(axis->extent);
         reach += static_cast<double>(std::abs(coefficient) * (axis->extent - 1));
       }
@@ -43,12 +53,16 @@ double elements_touched(const Kernel& kernel, const Access& access) {
     elements *= std::min(points, reach);
   }
   // A computed row may differ at every point of the other axes.
-  for (const Axis& axis : kernel.axes)
+  for (const Axis& axis : axes)
     if (access.indirect && !access.uses(axis.var)) elements *= static_cast<double>(axis.extent);
   return elements;
 }
 
-Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access, std::optional<ExprId> row,
+double bytes_touched(const Setting& plan, std::span<const Axis> axes, const Access& access) {
+  return elements_touched(axes, access) * byte_size(plan.buffers[access.buffer].storage);
+}
+
+Stride stride_along(const Setting& plan, const Kernel& kernel, const Access& access, std::optional<ExprId> row,
                     std::optional<Var> lane) {
   using enum Stride::Kind;
   if (!lane) return {None};
@@ -59,36 +73,23 @@ Stride stride_along(const Plan& plan, const Kernel& kernel, const Access& access
     const bool is_near = std::abs(coefficient) <= loop::longest_near_step && stride.kind == None;
     if (coefficient != 0) stride = {is_near ? Near : Scattered, dim, coefficient};
   }
-  const Buffer& buffer = plan[access.buffer];
-  if (stride.kind == Near && buffer.has_fixed_layout() && stride.dim != buffer.lane_dim) return {Scattered};
+  const std::optional<Pin>& pin = plan.pins[access.buffer];
+  if (stride.kind == Near && pin && stride.dim != pin->lane_dim) return {Scattered};
   return stride;
 }
 
-int64_t bytes_along(const Plan& plan, const Access& access, Var var) {
-  const Buffer& buffer = plan[access.buffer];
-  int64_t stride = 0;
-  for (size_t dim = 0; dim < access.index.size(); ++dim)
-    stride += access.index[dim].coefficient(var) * buffer.strides[dim];
-  return stride * byte_size(buffer.storage);
-}
-
-double access_cycles(const Plan& plan, Stride stride, bool writes) {
+double access_cycles(const Setting& plan, Stride stride, bool writes) {
+  const Machine::Moves& cycles = plan.machine.moves;
   if (stride.kind == Stride::Kind::Scattered || (writes && stride.step != 1))
-    return (writes ? 2.0 : 1.5) * plan.width();
-  if (stride.step != 1) return static_cast<double>(std::abs(stride.step));
-  return writes ? 1 : 0.5;
+    return (writes ? cycles.scattered_lane : cycles.gathered_lane) * plan.width();
+  if (stride.step != 1) return cycles.near_step * static_cast<double>(std::abs(stride.step));
+  return writes ? cycles.store : cycles.load;
 }
 
-double bytes_per_cycle(const Target& target, double bytes) {
-  // Half of a cache, since it holds other things too.
-  if (2 * bytes <= static_cast<double>(target.l1_bytes)) return 2.0 * target.vector_bytes;
-  return target.vector_bytes / (2 * bytes <= static_cast<double>(target.l2_bytes) ? 2.0 : 5.0);
-}
-
-double transpose_cycles(const Plan& plan, int64_t rows, int64_t columns) {
+double transpose_cycles(const Setting& plan, int64_t rows, int64_t columns) {
   const int64_t width = plan.width();
   const int64_t vectors = rows * ceil_div(columns, width) + columns * ceil_div(rows, width);
-  return 2.0 * static_cast<double>(vectors);
+  return plan.machine.moves.transposed * static_cast<double>(vectors);
 }
 
 }  // namespace nnc::schedule

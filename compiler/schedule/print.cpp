@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/schedule.h"
 #include "ir/drawing.h"
 #include "ir/graph/ops/rules.h"
@@ -20,12 +19,12 @@ using fmt::format;
 /// Names that tell a plan's buffers apart.
 class BufferNames {
  public:
-  explicit BufferNames(const Plan& plan) : plan_(plan), names_(plan) {}
+  explicit BufferNames(const Plan& plan) : plan_(plan), names_(plan.buffers) {}
 
   const std::string& operator[](BufferId id) {
     std::string& name = names_[id];
     if (!name.empty()) return name;
-    const Buffer& buffer = plan_[id];
+    const Buffer& buffer = plan_.buffers[id];
     const std::string stem = buffer.name.empty() ? "t" : buffer.name;
     const int earlier = buffer.kind == Buffer::Kind::Temporary ? taken_[stem]++ : 0;
     return name = buffer.name.empty() ? format("t{}", earlier + 1)
@@ -57,7 +56,7 @@ std::pair<int, std::string_view> infix(op::Elementwise kind) {
 
 class KernelText {
  public:
-  KernelText(const Kernel& kernel, BufferNames& buffers)
+  KernelText(const ScheduledKernel& kernel, BufferNames& buffers)
       : kernel_(kernel), buffers_(buffers), uses_(kernel.exprs.size()), known_(uses_.size()) {
     for (const Expr& expr : kernel.exprs)
       for (ExprId arg : expr.args) ++uses_[arg];
@@ -67,11 +66,11 @@ class KernelText {
   [[nodiscard]] std::string var(Var var) const {
     if (var == group_var) return "g";
     if (var == block_var) return "c";
-    if (var == member_var) return "b";
-    if (!kernel_.find_axis(var)) return std::string(1, 't') + std::string(var - first_time_var, '\'');
+    if (var == example_var) return "b";
+    if (!kernel_.find_axis(var)) return std::string(1, 't') + std::string(number_of(var), '\'');
     constexpr std::string_view letters = "ijklmnpqrsuvwxyz";
     const auto is_earlier = [&](const Axis& axis) {
-      return axis.var < var && !axis.is_outer() && axis.var != member_var;
+      return axis.var < var && !axis.is_outer() && axis.var != example_var;
     };
     return {letters[std::ranges::count_if(kernel_.axes, is_earlier) % letters.size()]};
   }
@@ -86,18 +85,18 @@ class KernelText {
     return format("{}", fmt::join(words, " "));
   }
 
-  std::string decisions(const Plan& plan) {
+  std::string decisions(const Split& split) {
     const auto [term, out] = kernel_.lanes;
     std::string text = term ? "lanes " + var(*term) + (out && out != term ? " to " + var(*out) : "") : "scalar";
     std::string tile;
     for (const Axis& axis : kernel_.axes)
-      if (axis.unroll > 1 && !axis.reduced && kernel_.reduction) tile += format(" {}{}", axis.unroll, var(axis.var));
+      if (kernel_.unroll(axis.var) > 1 && !axis.reduced && kernel_.reduction)
+        tile += format(" {}{}", kernel_.unroll(axis.var), var(axis.var));
     if (!tile.empty()) text += ", tile" + tile;
-    if (const std::optional<Sweep> sweep = sweep_of(plan, kernel_); sweep && sweep->packed)
-      text += ", packs " + buffers_[kernel_.exprs[*sweep->packed].load()->buffer];
-    return text + (kernel_.split           ? ", threads by " + var(*kernel_.split)
-                   : kernel_.is_replicated ? ", on every thread"
-                                           : "");
+    if (kernel_.panels && kernel_.panels->packed)
+      text += ", packs " + buffers_[kernel_.exprs[*kernel_.panels->packed].load()->buffer];
+    if (const std::optional<Var> axis = split_axis(split)) text += ", threads by " + var(*axis);
+    return text + (std::holds_alternative<Replicated>(split) ? ", on every thread" : "");
   }
 
   std::vector<std::string> formulas() {
@@ -135,26 +134,26 @@ class KernelText {
     if (!known_[id].empty()) return known_[id];
     const Expr& e = kernel_.exprs[id];
     const auto* kind = std::get_if<op::Elementwise>(&e.what);
-    const auto [precedence, symbol] = kind ? infix(*kind) : std::pair<int, std::string_view>{};
+    const bool continues = e.is_total() && !e.args.empty();
+    const auto [precedence, symbol] =
+        kind || continues ? infix(kind ? *kind : op::Elementwise::Add) : std::pair<int, std::string_view>{};
+    const auto total = [&] { return call(reduction_name(), kernel_.reduction->factors, " * "); };
     std::string text;
     if (precedence > 0) {
       text = expr(e.args[0], precedence);
-      text += format(" {} {}", symbol, expr(e.args[1], precedence + 1));
+      text += format(" {} {}", symbol, continues ? total() : expr(e.args[1], precedence + 1));
     } else {
       text = std::visit(
           Overloaded{[](const loop::Constant& constant) {
                        return format("{:g}", std::bit_cast<double>(constant.double_bits));
                      },
                      [&](const Affine& index) { return affine(index); },
-                     [&](const Access& load) {
-                       return access(load, e.args.empty() ? std::nullopt : std::optional(e.args[0]));
-                     },
+                     [&](const Access& load) { return access(load, e.row()); },
                      [&](op::Elementwise operation) { return call(op::name(operation), e.args); },
-                     [&](loop::Intrinsic) { return call("bf16", e.args); },
-                     [&](const Total&) { return call(reduction_name(), kernel_.reduction->factors, " * "); }},
+                     [&](loop::Intrinsic) { return call("bf16", e.args); }, [&](const Total&) { return total(); }},
           e.what);
     }
-    if (uses_[id] > 1 && (kind || std::holds_alternative<Total>(e.what))) {
+    if (uses_[id] > 1 && (kind || e.is_total())) {
       known_[id] = format("v{}", ++named_);
       lines_.push_back(format("{} = {}", known_[id], text));
       return known_[id];
@@ -162,7 +161,7 @@ class KernelText {
     return precedence > 0 && precedence < outer_precedence ? "(" + text + ")" : text;
   }
 
-  const Kernel& kernel_;
+  const ScheduledKernel& kernel_;
   BufferNames& buffers_;
   std::vector<int> uses_;
   std::vector<std::string> known_;
@@ -170,41 +169,39 @@ class KernelText {
   int named_ = 0;
 };
 
-std::string title_of(const Kernel& kernel) {
+std::string title_of(const ScheduledKernel& kernel) {
   const std::string& subject = kernel.origin.layer.empty() ? kernel.origin.name : kernel.origin.layer;
   const std::string_view action =
       kernel.transposes() ? "transpose" : part_names[static_cast<size_t>(kernel.origin.part)];
   return subject.empty() ? std::string(action) : format("{} {}", subject, action);
 }
 
-void print_block(const Plan& plan, const Block& block, int depth, BufferNames& buffers, int& kernels,
-                 std::string& out) {
+void print_step(const Step<ScheduledKernel>& step, const Split& split, int depth, BufferNames& buffers, int& kernels,
+                std::string& out) {
   const std::string indent(2 * static_cast<size_t>(depth), ' ');
-  for (const Step& step : block) {
-    if (const auto* loop = std::get_if<Loop>(&step)) {
-      out += format("{}for {}<{}{}\n", indent, KernelText({}, buffers).var(loop->var), loop->length,
-                    loop->reverse ? " in reverse" : "");
-      print_block(plan, loop->body, depth + 1, buffers, kernels, out);
-      continue;
-    }
-    const auto& kernel = std::get<Kernel>(step);
-    KernelText text(kernel, buffers);
-    out +=
-        format("{}kernel {}, {}: {}  # {}\n", indent, ++kernels, title_of(kernel), text.axes(), text.decisions(plan));
-    for (const std::string& formula : text.formulas()) out += format("{}  {}\n", indent, formula);
+  if (const auto* repeated = std::get_if<Repeated<ScheduledKernel>>(&step)) {
+    const auto& [var, length, reverse] = repeated->loop;
+    out += format("{}for {}<{}{}\n", indent, KernelText({}, buffers).var(var), length, reverse ? " in reverse" : "");
+    for (const Step<ScheduledKernel>& inner : repeated->body)
+      print_step(inner, split, depth + 1, buffers, kernels, out);
+    return;
   }
+  const auto& kernel = std::get<ScheduledKernel>(step);
+  KernelText text(kernel, buffers);
+  out += format("{}kernel {}, {}: {}  # {}\n", indent, ++kernels, title_of(kernel), text.axes(), text.decisions(split));
+  for (const std::string& formula : text.formulas()) out += format("{}  {}\n", indent, formula);
 }
 
 }  // namespace
 
 std::string to_string(const Plan& plan) {
-  std::string out = format("# groups g<{} of examples b<{}; threads: {}; arena: {} bytes\n", plan.groups, plan.members,
-                           plan.pieces, plan.arena_bytes);
+  std::string out = format("# groups g<{} of examples b<{}; threads: {}; arena: {} bytes\n", plan.groups.count,
+                           plan.groups.size, plan.pieces, plan.arena_bytes);
   BufferNames buffers(plan);
   int kernels = 0;
   for (size_t phase = 0; phase < plan.phases.size(); ++phase) {
     out += format("phase {}\n", phase + 1);
-    print_block(plan, plan.phases[phase], 1, buffers, kernels, out);
+    for (const Task& task : plan.phases[phase]) print_step(task.step, task.split, 1, buffers, kernels, out);
   }
   return out;
 }
@@ -213,24 +210,24 @@ std::string to_dot(const Plan& plan) {
   std::string out =
       "digraph kernels {\n  node [shape=box, style=\"rounded,filled\", fontname=Helvetica];\n  edge [color=gray40];\n";
   BufferNames buffers(plan);
-  PerBuffer<std::vector<int>> writers(plan);
+  PerBuffer<std::vector<int>> writers(plan.buffers);
   std::set<std::pair<int, int>> edges;
   int number = 0;
-  for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest& nest) {
+  for (const auto& [kernel, nest, split, phase] : calls_of(plan)) {
     std::vector<std::string> lines{format("{}. {}", ++number, title_of(kernel)), KernelText(kernel, buffers).axes()};
     if (!nest.empty() && nest.back()->var != group_var) lines.push_back(format("in a loop of {}", nest.back()->length));
     kernel.for_each_access([&](const Access& access, bool writes) {
-      const Buffer& buffer = plan[access.buffer];
+      const Buffer& buffer = plan.buffers[access.buffer];
       if (writes) writers[access.buffer].push_back(number);
       if (writes && buffer.kind != Buffer::Kind::Temporary) lines.push_back("sets " + buffer.name);
       for (int writer : writers[access.buffer])
-        if (!writes && buffer.bytes > cache_line) edges.emplace(writer, number);
+        if (!writes && plan.layouts[access.buffer].bytes > cache_line) edges.emplace(writer, number);
     });
-    const bool updates = plan[kernel.stores.back().access.buffer].kind == Buffer::Kind::Variable;
+    const bool updates = plan.buffers[kernel.stores.back().access.buffer].kind == Buffer::Kind::Variable;
     const drawing::Colours& colours = drawing::colours(updates ? Part::Update : kernel.origin.part);
     out += format("  k{} [label={}, color=\"{}\", fillcolor=\"{}\"];\n", number, drawing::label(lines), colours.line,
                   colours.fill);
-  });
+  }
   for (const auto& [from, to] : edges) out += format("  k{} -> k{};\n", from, to);
   return out + "}\n";
 }
@@ -238,17 +235,17 @@ std::string to_dot(const Plan& plan) {
 std::vector<KernelSummary> summarize(const Plan& plan, int64_t batch) {
   std::vector<KernelSummary> summaries;
   BufferNames buffers(plan);
-  for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest& nest) {
+  for (const auto& [kernel, nest, split, phase] : calls_of(plan)) {
     double flops = 0;
     if (kernel.is_product()) {
       const bool is_packed = kernel.exprs[kernel.reduction->factors[0]].dtype == DType::Int;
       flops = (is_packed ? 4 : 2) * passes(nest);
       for (const Axis& axis : kernel.axes) flops *= static_cast<double>(axis.extent);
-      if (kernel.find_axis(member_var))
-        flops *= static_cast<double>(batch) / static_cast<double>(plan.groups * plan.members);
+      if (kernel.find_axis(example_var))
+        flops *= static_cast<double>(batch) / static_cast<double>(plan.groups.count * plan.groups.size);
     }
     summaries.push_back({format("{}: {}", title_of(kernel), KernelText(kernel, buffers).axes()), kernel.origin, flops});
-  });
+  }
   return summaries;
 }
 

@@ -1,42 +1,41 @@
 #include "compiler/schedule/schedule.h"
 
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/arrange/trials.h"
+#include "compiler/schedule/passes.h"
+#include "compiler/schedule/verify/verify.h"
 
 namespace nnc::schedule {
 namespace {
 
-bool is_shareable(const Buffer& buffer) {
-  return buffer.kind == Buffer::Kind::Variable || (buffer.kind == Buffer::Kind::Control && !buffer.grouped);
-}
-
-void inherit(Plan& plan, const SharedArena& arena) {
-  plan.arena_bytes = arena.bytes;
-  for (Buffer& buffer : plan.buffers) {
-    if (!is_shareable(buffer) || !arena.buffers.contains(buffer.name)) continue;
-    buffer = arena.buffers.at(buffer.name);
-    buffer.is_inherited = buffer.is_pinned = true;
-  }
-}
-
-void bequeath(const Plan& plan, SharedArena& arena) {
-  arena.bytes = plan.arena_bytes;
-  for (const Buffer& buffer : plan.buffers)
-    if (is_shareable(buffer)) arena.buffers[buffer.name] = buffer;
+Ordered arrange(const Fused& fused, const Machine& machine, const Trial& trial, const SharedArena& arena) {
+  Grouped plan = pin_layouts(verified("group_batch", group_batch(fused, machine, trial.groups)), arena);
+  if (trial.weights_by_rows) plan = pin_weights_by_rows(std::move(plan));
+  if (plan.buffers.precision() == Precision::BF16) plan = verified("round_products", round_products(std::move(plan)));
+  plan = verified("block_products", block_products(std::move(plan)));
+  Vectorized vectorized = verified("choose_lanes", choose_lanes(std::move(plan)));
+  Tiled tiled = verified("tile", tile(std::move(vectorized)));
+  return verified("order_messages", order_messages(std::move(tiled)));
 }
 
 }  // namespace
 
-Plan make_plan(const Graph& graph, const Options& options, const Target& target, SharedArena* arena) {
-  Plan plan = lower(graph, options, target);
-  if (arena) inherit(plan, *arena);
-  forward_stores(plan);
-  inline_producers(plan);
-  merge_kernels(plan);
-  arrange(plan, options.batch, options.threads);
-  partition(plan, options.threads);
-  place(plan);
-  if (arena) bequeath(plan, *arena);
-  return plan;
+Fused fuse(const Graph& graph, const Options& options, const Machine& machine) {
+  Fused plan = verified("lower", lower(graph, options, machine));
+  plan = verified("forward_stores", forward_stores(std::move(plan), machine));
+  plan = verified("inline_producers", inline_producers(std::move(plan), machine));
+  return verified("merge_kernels", merge_kernels(std::move(plan), machine));
+}
+
+Plan make_plan(const Graph& graph, const Options& options, const Machine& given, SharedArena* shared) {
+  const Machine machine = given;  // so that its judge starts from the same place each time
+  SharedArena own;
+  SharedArena& arena = shared ? *shared : own;
+
+  const Fused fused = fuse(graph, options, machine);
+  Ordered best =
+      cheapest_trial(machine, options, [&](const Trial& trial) { return arrange(fused, machine, trial, arena); });
+  Partitioned partitioned = verified("partition", partition(std::move(best), options.threads));
+  return verified("place", place(std::move(partitioned), arena));
 }
 
 }  // namespace nnc::schedule

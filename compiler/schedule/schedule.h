@@ -3,18 +3,15 @@
 
 #include <string>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/stages.h"
+#include "ir/options.h"
 #include "ir/profile.h"
 
 namespace nnc::schedule {
 
-/// What plans that take turns in one arena have in common: their variables and counters.
-struct SharedArena {
-  std::map<std::string, Buffer> buffers;
-  int64_t bytes = 0;
-};
-
-Plan make_plan(const Graph& graph, const Options& options, const Target& target, SharedArena* arena = nullptr);
+/// Both verify what each pass makes, and throw `std::logic_error` if it is unsound.
+Fused fuse(const Graph& graph, const Options& options, const Machine& machine);
+Plan make_plan(const Graph& graph, const Options& options, const Machine& machine, SharedArena* arena = nullptr);
 
 loop::Program to_loops(const Plan& plan);
 

@@ -2,44 +2,50 @@
 #include <algorithm>
 
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/passes.h"
 
 namespace nnc::schedule {
 namespace {
 
-// The cache that a term takes up: a tile's widest side in each operand, and as much again for everything else.
-constexpr int64_t bytes_per_term = 1024;
-
-bool has_too_many_terms(const Plan& plan, const Kernel& product) {
+bool has_too_many_terms(const Setting& plan, const Kernel& product) {
+  const Machine& machine = plan.machine;
   const auto is_large = [&](ExprId factor) {
     const Access& access = *product.exprs[factor].load();
     const Axis* group = access.uses(group_var) ? product.find_axis(group_var) : nullptr;
-    const double elements =
-        elements_touched(product, access) / static_cast<double>(group && !group->reduced ? group->extent : 1);
-    return 2 * elements * byte_size(plan[access.buffer].storage) > static_cast<double>(plan.target.l2_bytes);
+    const double bytes =
+        bytes_touched(plan, product.axes, access) / static_cast<double>(group && !group->reduced ? group->extent : 1);
+    return machine.memory.company * bytes > static_cast<double>(machine.l2_bytes);
   };
-  return product.terms() * bytes_per_term > 2 * plan.target.l2_bytes &&
+  return product.terms() >= 2 && product.terms() * machine.products.bytes_per_term > 2 * machine.l2_bytes &&
          std::ranges::all_of(product.reduction->factors, is_large);
 }
 
-void add_in_blocks(Plan& plan, Kernel product, Block& block) {
-  std::vector<Axis> parallel = product.axes;
-  std::erase_if(parallel, [](const Axis& axis) { return axis.reduced; });
+void add_in_blocks(Setting& plan, Kernel product, Steps<Kernel>& steps) {
+  std::vector<Axis> parallel = product.parallel_axes();
   std::ranges::sort(parallel, {}, &Axis::var);
-  const Access totals = plan.allocate("", DType::Float, parallel);
-  block.emplace_back(zero_fill(totals, DType::Float, parallel, product.origin));
+  const Access totals = plan.buffers.allocate("", DType::Float, parallel);
+  const ExprId total = product.total();
 
-  const ExprId total = product.add({Total{}, DType::Float});
+  // The totals start from the sum's earlier part, or else from 0.
+  Kernel start = product;
+  const std::vector<ExprId> earlier = std::exchange(product.exprs[total].args, {});
+  start.axes = parallel;
+  start.reduction.reset();
+  start.stores = {{totals, earlier.empty() ? start.add(number(0, DType::Float)) : earlier[0]}};
+  prune(start);
+  steps.emplace_back(std::move(start));
+
   const Axis longest =
       std::ranges::max(product.axes, {}, [](const Axis& axis) { return axis.reduced ? axis.extent : 0; });
-  const int64_t size = std::max<int64_t>(1, plan.target.l2_bytes / bytes_per_term / (product.terms() / longest.extent));
+  const int64_t terms = plan.machine.l2_bytes / plan.machine.products.bytes_per_term;
+  const int64_t size = std::max<int64_t>(1, terms / (product.terms() / longest.extent));
   const auto add_blocks = [&](int64_t first, int64_t blocks, int64_t extent) {
     Kernel part = product;
     part.stores = {{.access = totals, .value = total, .accumulates = true}};
     part = rewrite(part, {{longest.var, Affine::of(block_var) * size + Affine::of(longest.var) + first}});
     std::ranges::find(part.axes, longest.var, &Axis::var)->extent = extent;
     part.axes.push_back({block_var, blocks});
-    block.emplace_back(std::move(part));
+    steps.emplace_back(std::move(part));
   };
   add_blocks(0, longest.extent / size, size);
   if (const int64_t rest = longest.extent % size; rest > 0) add_blocks(longest.extent - rest, 1, rest);
@@ -48,19 +54,20 @@ void add_in_blocks(Plan& plan, Kernel product, Block& block) {
   product.reduction.reset();
   product.exprs[total].what = totals;
   prune(product);
-  block.emplace_back(std::move(product));
+  steps.emplace_back(std::move(product));
 }
 
 }  // namespace
 
-void block_products(Plan& plan) {
-  expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
+Grouped block_products(Grouped plan) {
+  plan.steps = expand_kernels<Kernel>(std::move(plan.steps), [&](Kernel kernel, Steps<Kernel>& steps) {
     if (kernel.is_product() && has_too_many_terms(plan, kernel)) {
-      add_in_blocks(plan, std::move(kernel), block);
+      add_in_blocks(plan, std::move(kernel), steps);
     } else {
-      block.emplace_back(std::move(kernel));
+      steps.emplace_back(std::move(kernel));
     }
   });
+  return plan;
 }
 
 }  // namespace nnc::schedule

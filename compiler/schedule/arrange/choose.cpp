@@ -37,13 +37,13 @@ struct Circle {
 
 class Search {
  public:
-  Search(const Plan& plan, const Items& items, const Disagreement& disagreement)
+  Search(const Items& items, const Disagreement& disagreement)
       : items_(items),
         disagreement_(disagreement),
         circles_of_(items.size()),
         routes_(items.size()),
         cheapest_(items.size()) {
-    PerBuffer<Circle*> latest(plan);
+    PerBuffer<Circle*> latest;
     const auto enter = [&](int item, Circle* circle) {
       circle->items.push_back(item);
       circles_of_[item].push_back(circle);
@@ -65,8 +65,8 @@ class Search {
     for (size_t item = 0; item < items.size(); ++item) route_claims(item);
   }
 
-  Choice from(const std::vector<int>& seed) {
-    for (int item = 0; item < std::ssize(items_); ++item) set(item, undecided);
+  Choice from(const Seed& seed) {
+    for (int item = 0; item < std::ssize(items_); ++item) set(item, std::nullopt);
     for (int item = 0; item < std::ssize(items_); ++item) set(item, seed[item]);
     spread();
     repeat([&](int item) { return improve(item); });
@@ -110,13 +110,14 @@ class Search {
   }
 
   Choice choice() {
-    Choice choice{picks_};
-    for (size_t item = 0; item < items_.size(); ++item) choice.cycles += items_[item][picks_[item]].cycles;
+    Choice choice;
+    for (size_t item = 0; item < items_.size(); ++item)
+      choice.cycles += items_[item][choice.picks.emplace_back(*picks_[item])].cycles;
     for (Circle& circle : circles_) choice.cycles += cycles_of(circle);
     return choice;
   }
 
-  void set(int item, int pick) {
+  void set(int item, std::optional<int> pick) {
     for (const Route& route : routes_of(item)) {
       std::erase_if(route.circle->claimants, [&](const Claimant& each) { return each.item == item; });
       route.circle->cycles.reset();
@@ -129,7 +130,7 @@ class Search {
   }
 
   [[nodiscard]] std::span<const Route> routes_of(int item) const {
-    return picks_[item] == undecided ? std::span<const Route>() : routes_[item][picks_[item]];
+    return picks_[item] ? routes_[item][*picks_[item]] : std::span<const Route>();
   }
 
   double cycles_of(Circle& circle) const {
@@ -144,8 +145,8 @@ class Search {
     double cycles = 0;
     for (auto claimant = claimants.begin(); claimant != claimants.end(); ++claimant) {
       const Claim& claim = *claimant->claim;
-      const auto paid = [&](const Claimant& other) { return !other.claim->writes && other.claim->dim == claim.dim; };
-      if (claim.dim != home.dim && (claim.writes || std::none_of(claimants.begin(), claimant, paid)))
+      const auto paid = [&](const Claimant& other) { return !other.claim->writes && other.claim->wish == claim.wish; };
+      if (claim.wish != home.wish && (claim.writes || std::none_of(claimants.begin(), claimant, paid)))
         cycles += disagreement_(home, claim);
     }
     return cycles;
@@ -153,16 +154,16 @@ class Search {
 
   /// All that an item's pick can change.
   double local_cycles(int item) {
-    double cycles = items_[item][picks_[item]].cycles;
+    double cycles = items_[item][*picks_[item]].cycles;
     for (Circle* circle : circles_of_[item]) cycles += cycles_of(*circle);
     return cycles;
   }
 
   /// Moves an item to its best option among those that are `allowed` once tried. Returns whether it moved.
   bool improve(int item, const std::function<bool()>& allowed = {}) {
-    const int before = picks_[item];
-    int best = before;
-    double least = before == undecided || allowed ? std::numeric_limits<double>::infinity() : local_cycles(item);
+    const std::optional<int> before = picks_[item];
+    std::optional<int> best = before;
+    double least = !before || allowed ? std::numeric_limits<double>::infinity() : local_cycles(item);
     for (int pick = 0; pick < std::ssize(items_[item]); ++pick) {
       if (pick == before || items_[item][pick].cycles >= least) continue;
       set(item, pick);
@@ -183,7 +184,7 @@ class Search {
     double best_change = -negligible_cycles;
     size_t best_length = 0;
     const auto move = [&](int item, const auto& how) {
-      const int before = picks_[item];
+      const int before = *picks_[item];
       const double cycles = local_cycles(item);
       if (!how()) return;
       undo.emplace_back(item, before);
@@ -214,7 +215,7 @@ class Search {
   static bool disagrees(int item, int other, const Circle& circle) {
     for (const Claimant& mine : circle.claimants)
       for (const Claimant& theirs : circle.claimants)
-        if (mine.item == item && theirs.item == other && mine.claim->dim != theirs.claim->dim) return true;
+        if (mine.item == item && theirs.item == other && mine.claim->wish != theirs.claim->wish) return true;
     return false;
   }
 
@@ -224,10 +225,10 @@ class Search {
     const auto offer_neighbours = [&](int item) {
       for (const Circle* circle : circles_of_[item])
         for (int other : circle->items)
-          if (picks_[other] == undecided) queue.emplace(true, cheapest_[other], other);
+          if (!picks_[other]) queue.emplace(true, cheapest_[other], other);
     };
     for (int item = 0; item < std::ssize(items_); ++item) {
-      if (picks_[item] == undecided) {
+      if (!picks_[item]) {
         queue.emplace(false, cheapest_[item], item);
       } else {
         offer_neighbours(item);
@@ -236,7 +237,7 @@ class Search {
     while (!queue.empty()) {
       const int item = std::get<int>(queue.top());
       queue.pop();
-      if (picks_[item] != undecided) continue;
+      if (picks_[item]) continue;
       improve(item);
       offer_neighbours(item);
     }
@@ -248,16 +249,15 @@ class Search {
   std::vector<std::vector<Circle*>> circles_of_;         // each item
   std::vector<std::vector<std::vector<Route>>> routes_;  // for each option of each item
   std::vector<double> cheapest_;
-  std::vector<int> picks_ = std::vector(items_.size(), undecided);
+  Seed picks_ = Seed(items_.size());
 };
 
 }  // namespace
 
-Choice choose(const Plan& plan, const Items& items, const std::vector<std::vector<int>>& seeds,
-              const Disagreement& disagreement) {
-  Search search(plan, items, disagreement);
+Choice choose(const Items& items, const std::vector<Seed>& seeds, const Disagreement& disagreement) {
+  Search search(items, disagreement);
   std::vector<Choice> choices;
-  for (const std::vector<int>& seed : seeds) choices.push_back(search.from(seed));
+  for (const Seed& seed : seeds) choices.push_back(search.from(seed));
   return search.refine(std::ranges::min(choices, {}, &Choice::cycles));
 }
 

@@ -5,14 +5,27 @@
 #include <functional>
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/kernels/buffer.h"
 
 namespace nnc::schedule {
 
-/// What an option wants of a buffer.
+/// How an option would have a buffer.
+struct Wish {
+  enum class Kind : uint8_t {
+    Along,       // `dim` lies along the lanes, or is what the pieces share out
+    EveryPiece,  // touches all of it
+    FirstPiece,  // alone touches it
+    OwnCopy,     // for each piece
+  };
+
+  Kind kind = Kind::Along;
+  int dim = 0;
+  bool operator==(const Wish&) const = default;
+};
+
 struct Claim {
   BufferId buffer{};
-  int dim = 0;
+  Wish wish;
   bool writes = false;
   double amount = 0;  // of it that is touched, for the one who prices disagreements
 };
@@ -22,11 +35,12 @@ struct Option {
   std::vector<Claim> claims;
 };
 
-/// The cycles lost by a claim whose dimension is not that of `home`, the buffer's writer if it has one.
-/// Readers that want the same dimension pay once.
+/// The cycles lost by a claim whose wish is not that of `home`, the buffer's writer if it has one.
+/// Readers with the same wish pay once.
 using Disagreement = std::function<double(const Claim& home, const Claim& other)>;
 
-constexpr int undecided = -1;
+/// For each item, the option to start from, if any.
+using Seed = std::vector<std::optional<int>>;
 
 struct Choice {
   std::vector<int> picks;
@@ -35,7 +49,7 @@ struct Choice {
 
 /// Completes each seed, spreading from decided items to their dearest neighbours, and improves it one item at a time.
 /// Then it improves the cheapest by changing chains of neighbours together.
-Choice choose(const Plan& plan, const std::vector<std::vector<Option>>& items,
-              const std::vector<std::vector<int>>& seeds, const Disagreement& disagreement);
+Choice choose(const std::vector<std::vector<Option>>& items, const std::vector<Seed>& seeds,
+              const Disagreement& disagreement);
 
 }  // namespace nnc::schedule

@@ -1,161 +1,118 @@
 // Where each buffer lies. Only here is memory reused: by the passes of a loop, and by buffers that never live at once.
 #include <algorithm>
-#include <limits>
 
-#include "compiler/schedule/arrange/sweep.h"
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/arrange/layout.h"
+#include "compiler/schedule/arrange/lifetimes.h"
+#include "compiler/schedule/passes.h"
 
 namespace nnc::schedule {
 namespace {
 
 using Kind = Buffer::Kind;
+using Region = Place::Region;
 
-// Keeps large buffers that are walked together, such as a weight and its moments, out of each other's cache sets.
-constexpr int64_t page = 4096;
-constexpr int64_t stagger = 3 * cache_line;
+// Processors fetch lines in pairs, so the memory of two pieces never shares one.
+constexpr int64_t line_pair = 2 * cache_line;
 
-struct Use {
-  const Access* access;
-  bool writes;
-  Nest nest;
-  int kernel;
-  int phase;
+int64_t room_for(const Plan& plan, BufferId id) {
+  if (plan.buffers[id].kind == Kind::Field) return cache_line;
+  const int64_t bytes = plan.layouts[id].bytes;
+  return round_up(bytes, cache_line) + (bytes >= plan.machine.memory.page ? plan.machine.memory.stagger : 0);
+}
+
+struct Tenant {
+  BufferId buffer{};
+  Interval life;
+  int64_t room = 0;
+  int64_t offset = 0;
 };
-
-/// From one kernel to another, both included.
-struct Lifetime {
-  int first = std::numeric_limits<int>::max();
-  int last = -1;
-
-  void cover(const Lifetime& other) {
-    first = std::min(first, other.first);
-    last = std::max(last, other.last);
-  }
-  [[nodiscard]] bool meets(const Lifetime& other) const { return first <= other.last && other.first <= last; }
-};
-
-const Loop* loop_over(const Nest& nest, Var var) {
-  const auto found = std::ranges::find(nest, var, &Loop::var);
-  return found == nest.end() ? nullptr : *found;
-}
-
-/// Whether every use is of the current pass of one loop.
-bool lasts_one_pass(const std::vector<Use>& uses, size_t dim) {
-  const std::optional<Var> var = uses[0].access->index[dim].plain();
-  const Loop* loop = var ? loop_over(uses[0].nest, *var) : nullptr;
-  return loop && std::ranges::all_of(uses, [&](const Use& use) {
-           return use.access->index[dim].plain() == var && loop_over(use.nest, *var) == loop &&
-                  use.access->indirect != dim;
-         });
-}
-
-/// Whether nothing but its own loop reads a carry, its last value aside.
-bool needs_no_history(const std::vector<Use>& uses, const Buffer::History& history) {
-  return std::ranges::all_of(uses, [&](const Use& use) {
-    const Affine& index = use.access->index[history.dim];
-    if (use.access->indirect == history.dim) return false;
-    return index.terms.empty() ? use.writes || index == history.last : loop_over(use.nest, history.time) != nullptr;
-  });
-}
-
-void shrink(Buffer& buffer, const std::vector<Use>& uses, int width) {
-  for (size_t dim = 0; dim < buffer.shape.size(); ++dim) {
-    if (!lasts_one_pass(uses, dim)) continue;
-    buffer.kept[dim] = 1;
-    buffer.is_private |= buffer.grouped && dim == 0;
-  }
-  if (buffer.history && needs_no_history(uses, *buffer.history)) buffer.kept[buffer.history->dim] = 2;
-  lay_out(buffer, width);
-}
-
-int64_t room_for(const Buffer& buffer) {
-  if (buffer.kind == Kind::Field) return cache_line;
-  return round_up(buffer.bytes, cache_line) + (buffer.bytes >= page ? stagger : 0);
-}
 
 /// Largest first, each at the lowest offset that is free for its whole life. Returns the end of the last.
-int64_t pack(std::vector<std::pair<Buffer*, Lifetime>> buffers, int64_t start) {
-  std::ranges::stable_sort(buffers, std::greater{}, [](const auto& entry) { return entry.first->bytes; });
-  std::vector<std::pair<Buffer*, Lifetime>> placed;  // by offset
-  int64_t end = start;
-  for (const auto& [buffer, lifetime] : buffers) {
-    buffer->offset = start;
-    for (const auto& [other, others_life] : placed) {
-      if (!lifetime.meets(others_life)) continue;
-      if (buffer->offset + room_for(*buffer) <= other->offset) break;
-      buffer->offset = std::max(buffer->offset, other->offset + room_for(*other));
+int64_t pack(const Plan& plan, std::vector<Tenant>& tenants) {
+  std::ranges::stable_sort(tenants, std::greater{},
+                           [&](const Tenant& each) { return plan.layouts[each.buffer].bytes; });
+  std::vector<Tenant> placed;  // by offset
+  int64_t end = 0;
+  for (Tenant& tenant : tenants) {
+    for (const Tenant& other : placed) {
+      if (!tenant.life.meets(other.life)) continue;
+      if (tenant.offset + tenant.room <= other.offset) break;
+      tenant.offset = std::max(tenant.offset, other.offset + other.room);
     }
-    placed.emplace(
-        std::ranges::upper_bound(placed, buffer->offset, {}, [](const auto& entry) { return entry.first->offset; }),
-        buffer, lifetime);
-    end = std::max(end, buffer->offset + room_for(*buffer));
+    placed.insert(std::ranges::upper_bound(placed, tenant.offset, {}, &Tenant::offset), tenant);
+    end = std::max(end, tenant.offset + tenant.room);
   }
   return end;
 }
 
-/// One for all products, so that it stays in the cache. Returns its end.
-int64_t add_workspace(Plan& plan, int64_t start) {
+/// All but the temporaries. The buffers of a message lie side by side.
+void place_lasting(Plan& plan, SharedArena& arena) {
+  int64_t constants = 0;
+  const auto append = [&](BufferId id, Region region, int64_t& end) {
+    plan.places[id] = {region, std::exchange(end, end + room_for(plan, id))};
+  };
+  for (const Message<PhaseCount>& message : plan.messages)
+    for (const BufferId id : message.buffers) append(id, Region::Arena, arena.bytes);
+  for (const BufferId id : plan.buffers.ids()) {
+    const Buffer& buffer = plan.buffers[id];
+    if (const SharedArena::Resident* resident = arena.find(buffer)) {
+      plan.places[id] = {Region::Arena, resident->offset};
+    } else if (buffer.kind == Kind::Constant) {
+      append(id, Region::Constants, constants);
+    } else if (!buffer.is_internal()) {
+      append(id, Region::Arena, arena.bytes);
+      arena.admit(buffer, plan.layouts[id], plan.places[id]->offset);
+    }
+  }
+}
+
+/// One for all products, so that it stays in the cache.
+int64_t workspace_bytes(const Plan& plan) {
   int64_t bytes = 0;
-  for_each_kernel(plan.phases, [&](const Kernel& kernel, const Nest&) {
-    bytes = std::max(bytes, sweep_of(plan, kernel).value_or(Sweep{}).packed_bytes);
-  });
-  plan.workspace = plan.add({.is_private = true, .offset = start});
-  return start + bytes;
+  for (const Call& call : calls_of(plan)) bytes = std::max(bytes, call.kernel.panels.value_or(Panels{}).packed_bytes);
+  return bytes;
+}
+
+void place_temporaries(Plan& plan, SharedArena& arena) {
+  const PerBuffer<std::optional<Lifetime>> lives = lifetimes(plan);
+  std::vector<Tenant> shared;
+  std::vector<Tenant> own;
+  for (const BufferId id : plan.buffers.ids()) {
+    const std::optional<Lifetime>& life = lives[id];
+    if (!life) continue;
+    plan.layouts[id] = lay_out(plan, plan.buffers[id], plan.layouts[id].lane_dim, life->kept);
+    (life->is_private ? own : shared).push_back({id, life->calls, room_for(plan, id)});
+  }
+
+  // A piece's memory starts with a line that says which kernel it is in. The last vector of a row may be read past
+  // the row's end, so a line is left over after it.
+  plan.workspace_offset = cache_line + pack(plan, own);
+  plan.private_bytes = round_up(plan.workspace_offset + workspace_bytes(plan) + cache_line, line_pair);
+  const int64_t shared_bytes = pack(plan, shared);
+  const auto private_offset = [&](int64_t start) { return round_up(start + shared_bytes, line_pair); };
+  const auto end = [&](int64_t start) { return private_offset(start) + plan.pieces * plan.private_bytes; };
+
+  // Nothing in an earlier plan's scratch memory outlasts its run.
+  if (end(arena.scratch.offset) > arena.scratch.offset + arena.scratch.bytes) {
+    arena.scratch = {arena.bytes, end(arena.bytes) - arena.bytes};
+    arena.bytes = end(arena.bytes);
+  } else {
+    arena.bytes += cache_line;  // left over after this plan's last buffer, for the same reason
+  }
+  plan.private_offset = private_offset(arena.scratch.offset);
+  for (const Tenant& tenant : shared)
+    plan.places[tenant.buffer] = {Region::Arena, arena.scratch.offset + tenant.offset};
+  for (const Tenant& tenant : own) plan.places[tenant.buffer] = {Region::Private, cache_line + tenant.offset};
 }
 
 }  // namespace
 
-void place(Plan& plan) {
-  PerBuffer<std::vector<Use>> uses(plan);
-  std::map<const Loop*, Lifetime> loops;
-  std::vector<Lifetime> phases(plan.phases.size());
-  int kernels = 0;
-  for (int phase = 0; phase < std::ssize(phases); ++phase) {
-    for_each_kernel(plan.phases[phase], [&](const Kernel& kernel, const Nest& nest) {
-      const int now = kernels++;
-      kernel.for_each_access([&](const Access& access, bool writes) {
-        uses[access.buffer].push_back({&access, writes, nest, now, phase});
-      });
-      for (const Store& store : kernel.stores) plan[store.access.buffer].is_private |= kernel.is_replicated;
-      for (const Loop* loop : nest) loops[loop].cover({now, now});
-      phases[phase].cover({now, now});
-    });
-  }
-
-  const auto lifetime_of = [&](const Buffer& buffer, const std::vector<Use>& own) {
-    Lifetime lifetime;
-    for (const Use& use : own) {
-      // A buffer outlasts any loop that it is used in, unless it is new for each group.
-      const size_t outermost = buffer.grouped && !own[0].nest.empty() && buffer.is_private ? 1 : 0;
-      lifetime.cover(use.nest.size() > outermost ? loops[use.nest[outermost]] : Lifetime{use.kernel, use.kernel});
-      if (!buffer.is_private && plan.pieces > 1) lifetime.cover(phases[use.phase]);
-    }
-    return lifetime;
-  };
-
-  int64_t constants = 0;
-  int64_t lasting = plan.arena_bytes;
-  for (const Exchange& exchange : plan.exchanges)
-    for (BufferId id : exchange.buffers) plan[id].offset = std::exchange(lasting, lasting + room_for(plan[id]));
-  std::vector<std::pair<Buffer*, Lifetime>> shared;
-  std::vector<std::pair<Buffer*, Lifetime>> own;
-  for (size_t id = 0; id < plan.buffers.size(); ++id) {
-    Buffer& buffer = plan.buffers[id];
-    if (buffer.is_inherited || buffer.kind == Kind::Summed) continue;
-    if (buffer.kind == Kind::Constant) {
-      buffer.offset = std::exchange(constants, constants + room_for(buffer));
-    } else if (buffer.kind != Kind::Temporary) {
-      buffer.offset = std::exchange(lasting, lasting + room_for(buffer));
-    } else if (!uses.items[id].empty()) {
-      shrink(buffer, uses.items[id], plan.width());
-      (buffer.is_private ? own : shared).emplace_back(&buffer, lifetime_of(buffer, uses.items[id]));
-    }
-  }
-  // A piece's memory starts with a line that says which kernel it is in. The last vector of a row may be read past
-  // the row's end, so a line is left over after it.
-  plan.private_offset = round_up(pack(shared, lasting), 2 * cache_line);
-  plan.private_bytes = round_up(add_workspace(plan, pack(own, cache_line)) + cache_line, 2 * cache_line);
-  plan.arena_bytes = plan.private_offset + plan.pieces * plan.private_bytes;
+Plan place(Partitioned partitioned, SharedArena& arena) {
+  Plan plan{std::move(partitioned)};
+  place_lasting(plan, arena);
+  place_temporaries(plan, arena);
+  plan.arena_bytes = arena.bytes;
+  return plan;
 }
 
 }  // namespace nnc::schedule

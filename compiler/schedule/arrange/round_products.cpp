@@ -2,19 +2,17 @@
 #include <algorithm>
 
 #include "compiler/schedule/cost.h"
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/passes.h"
 
 namespace nnc::schedule {
 namespace {
 
-// A product is large if each element of either operand is used at least this often, which repays its copy.
-constexpr double least_reuse = 32;
-
-bool is_large(const Kernel& product) {
+bool is_large(const Machine& machine, const Kernel& product) {
   double terms = 1;
   for (const Axis& axis : product.axes) terms *= static_cast<double>(axis.extent);
   return std::ranges::all_of(product.reduction->factors, [&](ExprId factor) {
-    return terms >= least_reuse * elements_touched(product, *product.exprs[factor].load());
+    return terms >=
+           machine.products.reuse_worth_rounding * elements_touched(product.axes, *product.exprs[factor].load());
   });
 }
 
@@ -28,7 +26,7 @@ Axis* pairing_axis(Kernel& product) {
 }
 
 /// Appends a kernel that rounds what `load` reads, and returns the load of its result.
-Expr rounded(Plan& plan, const Kernel& product, const Access& load, const Axis* paired, Block& block) {
+Expr rounded(Buffers& buffers, const Kernel& product, const Access& load, const Axis* paired, Steps<Kernel>& steps) {
   Kernel copy{.origin = product.origin};
   for (const Affine& index : load.index)
     for (const Affine::Term& term : index.terms)
@@ -40,27 +38,28 @@ Expr rounded(Plan& plan, const Kernel& product, const Access& load, const Axis* 
     const Access upper = substitute(load, {{paired->var, Affine::of(paired->var) + paired->extent}});
     value = {loop::Intrinsic::PackBf16, DType::Int, {value.args[0], copy.add({upper, DType::Float})}};
   }
-  const Access result = plan.allocate("", value.dtype, copy.axes);
+  const Access result = buffers.allocate("", value.dtype, copy.axes);
   copy.stores.push_back({result, copy.add(value)});
-  block.emplace_back(std::move(copy));
+  steps.emplace_back(std::move(copy));
   return {result, value.dtype};
 }
 
 }  // namespace
 
-void round_products(Plan& plan) {
-  expand_kernels(plan.steps, [&](Kernel kernel, Block& block) {
-    if (kernel.is_product() && is_large(kernel)) {
-      Axis* paired = plan.target.has_bf16_dot ? pairing_axis(kernel) : nullptr;
+Grouped round_products(Grouped plan) {
+  plan.steps = expand_kernels<Kernel>(std::move(plan.steps), [&](Kernel kernel, Steps<Kernel>& steps) {
+    if (kernel.is_product() && is_large(plan.machine, kernel)) {
+      Axis* paired = plan.machine.has_bf16_dot ? pairing_axis(kernel) : nullptr;
       if (paired) paired->extent /= 2;
       for (ExprId& factor : kernel.reduction->factors) {
         const Access load = *kernel.exprs[factor].load();
-        factor = kernel.add(rounded(plan, kernel, load, paired, block));
+        factor = kernel.add(rounded(plan.buffers, kernel, load, paired, steps));
       }
       prune(kernel);
     }
-    block.emplace_back(std::move(kernel));
+    steps.emplace_back(std::move(kernel));
   });
+  return plan;
 }
 
 }  // namespace nnc::schedule

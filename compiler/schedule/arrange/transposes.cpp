@@ -1,114 +1,157 @@
 #include "compiler/schedule/arrange/transposes.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
-#include "compiler/schedule/arrange/tile.h"
+#include "compiler/schedule/arrange/layout.h"
+#include "compiler/schedule/arrange/tile_search.h"
 #include "compiler/schedule/cost.h"
 
 namespace nnc::schedule {
 namespace {
 
-/// A part of a buffer, with another dimension innermost. A dimension with an index is taken at that index alone.
+/// Some consecutive indices of one dimension. `first` may follow the loops round the copy.
+struct Range {
+  Affine first;
+  int64_t size = 1;
+  auto operator<=>(const Range&) const = default;
+};
+
+/// A box of a buffer, with another dimension innermost.
 struct Request {
   BufferId source{};
   int lane_dim = 0;
-  std::vector<std::optional<Affine>> fixed;
+  std::vector<Range> box;
   auto operator<=>(const Request&) const = default;
 };
 
+/// A copy holds only elements that no later store touches, so it never goes stale and any reader may reuse it.
 class Transposer {
  public:
-  explicit Transposer(Plan& plan) : plan_(plan) {}
+  explicit Transposer(Vectorized& plan) : plan_(plan), stores_left_(count_stores(plan.steps)) {}
 
-  void run(Block& block, const Loop* loop = nullptr) {
-    Block steps = std::exchange(block, {});
-    Level level{&block, levels_.empty() ? 1 : levels_.back().passes * static_cast<double>(loop->length), loop};
-    for_each_kernel(steps, [&](const Kernel& kernel, const Nest&) {
+  void run(Steps<VectorKernel>& steps) {
+    Steps<VectorKernel> old_steps = std::exchange(steps, {});
+    Level& level = levels_.emplace_back(Level{&steps});
+    for_each_kernel(old_steps, [&](const Kernel& kernel, const Nest&) {
       for (const Store& store : kernel.stores) level.written.insert(store.access.buffer);
     });
-    levels_.push_back(std::move(level));
-    for (Step& step : steps) {
-      if (auto* inner = std::get_if<Loop>(&step)) {
-        run(inner->body, inner);
+    for (Step<VectorKernel>& step : old_steps) {
+      if (auto* repeated = std::get_if<Repeated<VectorKernel>>(&step)) {
+        nest_.push_back(&repeated->loop);
+        run(repeated->body);
+        nest_.pop_back();
       } else {
-        redirect_loads(std::get<Kernel>(step));
+        auto& kernel = std::get<VectorKernel>(step);
+        redirect_loads(kernel);
+        for (const Store& store : kernel.stores) --stores_left_[store.access.buffer];
       }
-      block.push_back(std::move(step));
+      steps.push_back(std::move(step));
     }
     levels_.pop_back();
   }
 
  private:
+  /// The steps outside all loops, or the body of one.
   struct Level {
-    Block* block;
-    double passes;
-    const Loop* loop;
+    Steps<VectorKernel>* steps;
     std::set<BufferId> written;
     std::map<Request, BufferId> copies;
   };
 
-  void redirect_loads(Kernel& kernel) {
+  void redirect_loads(VectorKernel& kernel) {
     std::map<const Expr*, int> wanted;
     for_each_load(kernel, kernel.lanes, [&](const Expr& load, std::optional<Var> lane) {
-      const Stride stride = stride_along(plan_, kernel, *load.load(), row_of(load), lane);
+      const Stride stride = stride_along(plan_, kernel, *load.load(), load.row(), lane);
       if (stride.kind == Stride::Kind::Near) wanted.emplace(&load, stride.dim);
     });
     for (Expr& expr : kernel.exprs)
       if (const auto found = wanted.find(&expr);
-          found != wanted.end() && found->second != plan_[expr.load()->buffer].lane_dim)
-        expr.what = transposed(kernel, *expr.load(), found->second);
+          found != wanted.end() && found->second != plan_.layouts[expr.load()->buffer].lane_dim)
+        expr.what = transposed(kernel, *expr.load(), found->second).value_or(*expr.load());
   }
 
-  Access transposed(const Kernel& reader, Access load, int lane_dim) {
-    // The copy leaves every loop that does not write the buffer.
-    size_t depth = levels_.size() - 1;
-    while (depth > 0 && !levels_[depth].written.contains(load.buffer)) --depth;
-    const auto is_known = [&](const Affine::Term& term) {
-      return std::any_of(levels_.begin() + 1, levels_.begin() + depth + 1,
-                         [&](const Level& level) { return level.loop->var == term.var; });
-    };
+  /// The indices that a reader takes of one dimension in one pass of the loops `outside`.
+  [[nodiscard]] Range range_read(const Kernel& reader, const Affine& index, const Nest& outside) const {
+    Range range{index.constant};
+    for (const auto& [var, coefficient] : index.terms) {
+      if (loop_over(outside, var)) {
+        range.first += Affine::of(var) * coefficient;
+        continue;
+      }
+      const Axis* axis = reader.find_axis(var);
+      const int64_t reach = coefficient * ((axis ? axis->extent : loop_over(nest_, var)->length) - 1);
+      range.first += std::min<int64_t>(reach, 0);
+      range.size += std::abs(reach);
+    }
+    return range;
+  }
 
+  /// Nothing if it could be any row of a table that is not yet complete.
+  std::optional<Access> transposed(const Kernel& reader, Access load, int lane_dim) {
+    // The copy leaves every loop that does not write the buffer.
+    size_t depth = nest_.size();
+    while (depth > 0 && !levels_[depth].written.contains(load.buffer)) --depth;
+    const Nest outside(nest_.begin(), nest_.begin() + depth);
+
+    const Buffer& source = plan_.buffers[load.buffer];
+    const bool is_complete = source.kind == Buffer::Kind::Variable || stores_left_[load.buffer] == 0;
+    if (load.indirect && !is_complete) return std::nullopt;
     Request request{load.buffer, lane_dim};
     for (int dim = 0; dim < std::ssize(load.index); ++dim) {
-      const bool is_fixed = dim != plan_[load.buffer].lane_dim && dim != load.indirect &&
-                            std::ranges::all_of(load.index[dim].terms, is_known);
-      request.fixed.push_back(is_fixed ? std::optional(std::exchange(load.index[dim], 0)) : std::nullopt);
+      Range range = range_read(reader, load.index[dim], outside);
+      const bool is_one_index = dim != load.indirect && dim != plan_.layouts[load.buffer].lane_dim &&
+                                std::ranges::all_of(load.index[dim].terms, [&](const Affine::Term& term) {
+                                  return loop_over(outside, term.var) != nullptr;
+                                });
+      // A whole dimension serves more readers, but a loop has not yet written its later times.
+      const bool grows = depth > 0 && source.dimensions[dim] == AxisKind::Time;
+      if (is_complete && !is_one_index && !grows) range = {0, source.shape[dim]};
+      load.index[dim] += range.first * -1;
+      request.box.push_back(std::move(range));
     }
     Level& level = levels_[depth];
-    if (!level.copies.contains(request)) level.copies[request] = copy(request, level, reader.origin);
+    if (!level.copies.contains(request)) level.copies[request] = copy(request, *level.steps, outside, reader.origin);
     load.buffer = level.copies[request];
     return load;
   }
 
-  BufferId copy(const Request& request, const Level& level, const Origin& origin) {
-    const Buffer source = plan_[request.source];
+  BufferId copy(const Request& request, Steps<VectorKernel>& steps, const Nest& nest, const Origin& origin) {
+    const Buffer& source = plan_.buffers[request.source];
     std::vector<Axis> axes;
-    for (size_t dim = 0; dim < source.shape.size(); ++dim)
-      axes.push_back(
-          {source.grouped && dim == 0 ? group_var : feature_var(dim), request.fixed[dim] ? 1 : source.shape[dim]});
-    if (source.member_dim) axes[*source.member_dim].var = member_var;
-    Access to = plan_.allocate(source.name.empty() ? "" : source.name + "'", source.dtype, axes);
-    plan_[to.buffer].lane_dim = request.lane_dim;
-
-    Kernel kernel{.origin = origin, .lanes = {axes[*source.lane_dim].var, axes[request.lane_dim].var}};
-    Access from{request.source, to.index};
-    for (size_t dim = 0; dim < axes.size(); ++dim) {
-      if (request.fixed[dim]) {
-        from.index[dim] = *request.fixed[dim];
-        to.index[dim] = 0;
-      } else {
-        kernel.axes.push_back(axes[dim]);
-      }
+    for (size_t dim = 0; dim < source.shape.size(); ++dim) {
+      const AxisKind kind = source.dimensions[dim];
+      const bool is_of_batch = kind == AxisKind::Group || kind == AxisKind::Example;
+      axes.push_back({is_of_batch ? var_of(kind) : feature_var(dim), request.box[dim].size});
     }
-    kernel.stores.push_back({to, kernel.add({from, source.dtype})});
-    kernel.cycles = level.passes * cycles_with(plan_, kernel, kernel.lanes);
-    level.block->emplace_back(std::move(kernel));
+    const DType dtype = source.dtype;
+    Access to = plan_.buffers.allocate(source.name.empty() ? "" : source.name + "'", dtype, axes);
+    plan_.layouts[to.buffer] =
+        lay_out(plan_, plan_.buffers[to.buffer], request.lane_dim, plan_.buffers[to.buffer].shape);
+
+    const Lanes lanes{axes[*plan_.layouts[request.source].lane_dim].var, axes[request.lane_dim].var};
+    VectorKernel kernel{{.origin = origin}, lanes};
+    Access from{request.source};
+    for (size_t dim = 0; dim < axes.size(); ++dim) {
+      const Axis& axis = axes[dim];
+      if (axis.extent > 1 || axis.kind() != AxisKind::Feature || axis.var == lanes.term || axis.var == lanes.out) {
+        kernel.axes.push_back(axis);
+      } else {
+        to.index[dim] = 0;
+      }
+      from.index.push_back(request.box[dim].first + to.index[dim]);
+    }
+    kernel.stores.push_back({to, kernel.add({from, dtype})});
+    kernel.cycles = passes(nest) * cycles_with(plan_, kernel, lanes);
+    steps.emplace_back(std::move(kernel));
     return to.buffer;
   }
 
-  Plan& plan_;
-  std::vector<Level> levels_;
+  Vectorized& plan_;
+  PerBuffer<int> stores_left_;  // in this kernel and those after it
+  std::deque<Level> levels_;
+  Nest nest_;
 };
 
 }  // namespace
@@ -124,9 +167,9 @@ void for_each_load(const Kernel& kernel, const Lanes& lanes,
   }
 }
 
-void insert_transposes(Plan& plan) {
+Vectorized insert_transposes(Vectorized plan) {
   Transposer(plan).run(plan.steps);
-  for (Buffer& buffer : plan.buffers) lay_out(buffer, plan.width());
+  return plan;
 }
 
 }  // namespace nnc::schedule

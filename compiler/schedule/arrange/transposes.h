@@ -1,7 +1,7 @@
 // Transposing copies, for kernels whose lanes disagree with a buffer's layout.
 #pragma once
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/stages.h"
 
 namespace nnc::schedule {
 
@@ -9,7 +9,7 @@ namespace nnc::schedule {
 void for_each_load(const Kernel& kernel, const Lanes& lanes,
                    const std::function<void(const Expr&, std::optional<Var>)>& visit);
 
-/// Makes every load that can be contiguous so, then lays out the buffers.
-void insert_transposes(Plan& plan);
+/// Makes every load that can be contiguous so.
+Vectorized insert_transposes(Vectorized plan);
 
 }  // namespace nnc::schedule

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/footprint.h"
+#include "compiler/schedule/kernels/footprint.h"
 
 namespace nnc::schedule {
 namespace {
-
-// Past this, a loop body spills its registers and is slow to compile.
-constexpr size_t most_exprs = 160;
 
 size_t parallel_axes(const Kernel& kernel) { return std::ranges::count(kernel.axes, false, &Axis::reduced); }
 
@@ -34,7 +31,7 @@ std::optional<Substitution> align(const Kernel& host, const Access& hosts, const
 }
 
 /// Whether wherever the two kernels conflict, it is at one element for each point, and outside any reduction's term.
-bool meet_only_pointwise(const Plan& plan, const Kernel& host, const Kernel& guest) {
+bool meet_only_pointwise(const Buffers& buffers, const Kernel& host, const Kernel& guest) {
   struct Use {
     const Access* access;
     Touch touch;
@@ -47,7 +44,7 @@ bool meet_only_pointwise(const Plan& plan, const Kernel& host, const Kernel& gue
       if (const Access* load = kernel.exprs[id].load())
         uses.push_back({load, touch_of(kernel, *load, false), !in_term[id] && !load->indirect});
     for (const Store& store : kernel.stores) {
-      const bool is_final = !store.accumulates && plan[store.access.buffer].kind != Buffer::Kind::Summed;
+      const bool is_final = !store.accumulates && buffers[store.access.buffer].kind != Buffer::Kind::Summed;
       uses.push_back({&store.access, touch_of(kernel, store.access, true), is_final});
     }
     return uses;
@@ -62,10 +59,8 @@ bool meet_only_pointwise(const Plan& plan, const Kernel& host, const Kernel& gue
 }
 
 /// One kernel that does the work of `first` and then `second`, which loads what `first` stores.
-std::optional<Kernel> join_at(const Plan& plan, const Kernel& first, const Store& store, const Kernel& second,
+std::optional<Kernel> join_at(const Buffers& buffers, const Kernel& first, const Store& store, const Kernel& second,
                               const Access& load) {
-  if ((first.reduction && second.reduction) || first.exprs.size() + second.exprs.size() > most_exprs)
-    return std::nullopt;
   const bool first_hosts = !second.reduction;
   const Kernel& host = first_hosts ? first : second;
   const Kernel& guest = first_hosts ? second : first;
@@ -73,7 +68,7 @@ std::optional<Kernel> join_at(const Plan& plan, const Kernel& first, const Store
   if (!vars) return std::nullopt;
   Kernel renamed = rewrite(guest, *vars);
   renamed.axes = host.axes;
-  if (!meet_only_pointwise(plan, host, renamed)) return std::nullopt;
+  if (!meet_only_pointwise(buffers, host, renamed)) return std::nullopt;
 
   Kernel joined = first_hosts ? first : renamed;
   joined.origin = host.origin;
@@ -86,25 +81,31 @@ std::optional<Kernel> join_at(const Plan& plan, const Kernel& first, const Store
 }
 
 /// A field's layout would decide the lanes of all that it is merged with, so only its own conversion is.
-bool is_held_by_field(const Plan& plan, const Kernel& producer, const Kernel& reader) {
+bool is_held_by_field(const Buffers& buffers, const Kernel& producer, const Kernel& reader) {
   const auto loads_field = [&](const Expr& expr) {
-    return expr.load() && plan[expr.load()->buffer].kind == Buffer::Kind::Field;
+    return expr.load() && buffers[expr.load()->buffer].kind == Buffer::Kind::Field;
   };
-  const auto loads_examples = [&](const Expr& expr) { return expr.load() && plan[expr.load()->buffer].grouped; };
+  const auto loads_examples = [&](const Expr& expr) {
+    return expr.load() && buffers[expr.load()->buffer].has_examples();
+  };
   return std::ranges::any_of(producer.exprs, loads_field) &&
          (reader.reduction || std::ranges::count_if(reader.exprs, loads_examples) > 1);
 }
 
 }  // namespace
 
-std::optional<Kernel> join(const Plan& plan, const Kernel& producer, const Kernel& reader) {
+std::optional<Kernel> join(const Buffers& buffers, const Machine& machine, const Kernel& producer,
+                           const Kernel& reader) {
+  if (producer.reduction && reader.reduction) return std::nullopt;
+  if (producer.exprs.size() + reader.exprs.size() > machine.fusion.most_joined_exprs) return std::nullopt;
   // The copy to examples' results stays apart, so that it can transpose them.
-  if (plan[reader.stores[0].access.buffer].is_examples_result() || is_held_by_field(plan, producer, reader))
-    return std::nullopt;
+  const bool stays_apart =
+      buffers[reader.stores[0].access.buffer].is_examples_result() || is_held_by_field(buffers, producer, reader);
+  if (!machine.judge.pays(!stays_apart)) return std::nullopt;
   for (const Store& store : producer.stores)
     for (const Expr& expr : reader.exprs)
       if (expr.load() && expr.load()->buffer == store.access.buffer)
-        if (auto joined = join_at(plan, producer, store, reader, *expr.load())) return joined;
+        if (auto joined = join_at(buffers, producer, store, reader, *expr.load())) return joined;
   return std::nullopt;
 }
 

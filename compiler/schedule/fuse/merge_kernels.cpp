@@ -5,9 +5,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "compiler/schedule/footprint.h"
 #include "compiler/schedule/fuse/join.h"
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/kernels/footprint.h"
+#include "compiler/schedule/passes.h"
 
 namespace nnc::schedule {
 namespace {
@@ -18,11 +18,11 @@ constexpr size_t most_looks = 1024;
 
 class Merger {
  public:
-  explicit Merger(const Plan& plan) : plan_(plan) {}
+  Merger(const Buffers& buffers, const Machine& machine) : buffers_(buffers), machine_(machine) {}
 
-  void run(Block& block) {
-    for (Step& step : std::exchange(block, {})) {
-      if (auto* loop = std::get_if<Loop>(&step)) Merger(plan_).run(loop->body);
+  void run(Steps<Kernel>& steps) {
+    for (Step<Kernel>& step : std::exchange(steps, {})) {
+      if (auto* loop = std::get_if<Repeated<Kernel>>(&step)) Merger(buffers_, machine_).run(loop->body);
       Entry* entry = order_.emplace_back(&entries_.emplace_back(Entry{.position = order_.size()}));
       fill(*entry, std::move(step));
       for (const Touch& touch : entry->footprint)
@@ -30,13 +30,13 @@ class Merger {
       while (entry) entry = merge_upwards(*entry);
     }
     for (Entry* entry : order_)
-      if (entry->step) block.push_back(*std::move(entry->step));
+      if (entry->step) steps.push_back(*std::move(entry->step));
   }
 
  private:
   struct Entry {
     size_t position = 0;
-    std::optional<Step> step;  // none once it is merged into another
+    std::optional<Step<Kernel>> step;  // none once it is merged into another
     Footprint footprint;
   };
 
@@ -45,7 +45,7 @@ class Merger {
     bool is_overwritten = false;  // after a read; if not, no writer waits for a reader
   };
 
-  void fill(Entry& entry, std::optional<Step> step) {
+  void fill(Entry& entry, std::optional<Step<Kernel>> step) {
     for (const Touch& touch : entry.footprint) users_of(touch.buffer, touch.writes).erase(&entry);
     entry.footprint = step ? footprint_of(*step) : Footprint{};
     entry.step = std::move(step);
@@ -83,7 +83,7 @@ class Merger {
     for (looks_ = 0; !hosts.empty() && looks_ <= most_looks;) {
       Entry& entry = *order_[unvisited.extract(std::prev(unvisited.end())).value()];
       const auto* producer = hosts.erase(entry.position) > 0 ? std::get_if<Kernel>(&*entry.step) : nullptr;
-      if (auto joined = producer ? join(plan_, *producer, std::get<Kernel>(*reader.step)) : std::nullopt) {
+      if (auto joined = producer ? join(buffers_, machine_, *producer, std::get<Kernel>(*reader.step)) : std::nullopt) {
         fill(reader, std::nullopt);
         fill(entry, std::move(*joined));
         move_before(entry.position, needed);
@@ -107,7 +107,8 @@ class Merger {
     for (auto entry = first; entry != last; ++entry) (*entry)->position = entry - order_.begin();
   }
 
-  const Plan& plan_;
+  const Buffers& buffers_;
+  const Machine& machine_;
   std::deque<Entry> entries_;
   std::vector<Entry*> order_;
   std::unordered_map<BufferId, Users> users_;
@@ -116,9 +117,10 @@ class Merger {
 
 }  // namespace
 
-void merge_kernels(Plan& plan) {
-  Merger(plan).run(plan.steps);
-  drop_dead_stores(plan);
+Fused merge_kernels(Fused plan, const Machine& machine) {
+  Merger(plan.buffers, machine).run(plan.steps);
+  plan.steps = without_dead_stores(std::move(plan.steps), plan.buffers);
+  return plan;
 }
 
 }  // namespace nnc::schedule

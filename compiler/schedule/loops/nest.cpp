@@ -5,7 +5,7 @@
 #include <limits>
 #include <numeric>
 
-#include "compiler/schedule/arrange/tile.h"
+#include "compiler/schedule/arrange/tile_search.h"
 #include "compiler/schedule/cost.h"
 #include "compiler/schedule/loops/packer.h"
 #include "compiler/schedule/loops/prefetch.h"
@@ -19,9 +19,6 @@ using loop::Intrinsic;
 using loop::Reg;
 using op::Elementwise;
 using Regs = std::vector<Reg>;
-
-// An epilogue dearer than this for a whole tile becomes a loop, which keeps the code small and the registers free.
-constexpr double unrolled_epilogue_cycles = 48;
 
 // A float32 sum of more terms than this loses its sixth digit, so it is taken in float64. Products are not.
 constexpr int64_t terms_in_float = 64;
@@ -42,12 +39,13 @@ double identity(op::Reduction kind, loop::Element element) {
 
 class NestBuilder {
  public:
-  NestBuilder(const Plan& plan, const Kernel& kernel, const Parameters& parameters)
+  NestBuilder(const Plan& plan, const ScheduledKernel& kernel, const Split& split, const Parameters& parameters)
       : plan_(plan),
         kernel_(kernel),
+        split_(split_axis(split)),
         piece_(Affine::of(static_cast<Var>(parameters.integers.size()))),
-        builder_(static_cast<int>(parameters.pointers.size()),
-                 static_cast<int>(parameters.integers.size()) + (kernel.split ? 1 : 0)),
+        builder_(static_cast<int>(parameters.pointers.size()) + (parameters.has_workspace ? 1 : 0),
+                 static_cast<int>(parameters.integers.size()) + (split_ ? 1 : 0)),
         operands_(plan, kernel, parameters, builder_) {}
 
   loop::Function build() && {
@@ -58,26 +56,27 @@ class NestBuilder {
  private:
   using Visit = std::function<Regs(const Stretch&, Regs)>;
 
-  /// Which part this is, of how many. An axis has a part for each piece that shares it, each cut into bands.
+  /// Which part this is, of how many. An axis has a part for each piece that shares it, each cut into panels.
   [[nodiscard]] std::pair<Affine, int64_t> share_of(const Axis& axis) const {
-    const int64_t bands = sweep_ && axis.var == sweep_->inner->var ? sweep_->bands : 1;
-    const bool is_split = axis.var == kernel_.split;
-    return {(is_split ? piece_ * bands : 0) + (bands > 1 ? band_ : 0), (is_split ? plan_.pieces : 1) * bands};
+    const int64_t panels = panels_ && axis.var == panels_->inner.var ? panels_->count : 1;
+    const bool is_split = axis.var == split_;
+    return {(is_split ? piece_ * panels : 0) + (panels > 1 ? panel_ : 0), (is_split ? plan_.pieces : 1) * panels};
   }
 
   /// A loop over an axis's whole tiles, then its last partial one. Accumulators pass through.
   Regs walk(const Axis& axis, Regs accumulators, const Visit& visit) {
+    const int unroll = kernel_.unroll(axis.var);
     const int step = steps_by_vectors(kernel_, kernel_.lanes, axis.var) ? plan_.width() : 1;
     const bool masks = step > 1 && (axis.reduced || kernel_.transposes() || operands_.needs_mask(axis.var));
     const int64_t extent = masks ? axis.extent : round_up(axis.extent, step);
-    const int64_t size = int64_t{axis.unroll} * step;
+    const int64_t size = int64_t{unroll} * step;
     const int64_t whole = extent / size;
 
     const auto [part, parts] = share_of(axis);
     const Affine begin = share_start(builder_, part, parts, whole);
     const Affine end = share_start(builder_, part + 1, parts, whole);
     accumulators = builder_.fold(begin, end, std::move(accumulators), [&](const Affine& tile, Regs sums) {
-      return visit({axis.var, tile * size, axis.unroll, step, step}, std::move(sums));
+      return visit({axis.var, tile * size, unroll, step, step}, std::move(sums));
     });
 
     const int64_t rest = extent % size;
@@ -91,9 +90,9 @@ class NestBuilder {
   void walk_parallel(Tile tile) {
     if (tile.size() == kernel_.axes.size() || kernel_.axes[tile.size()].reduced) return compute(tile);
     const Axis& axis = kernel_.axes[tile.size()];
-    const bool holds_bands = sweep_ && &axis == sweep_->outer;
-    builder_.loop(0, holds_bands ? sweep_->bands : 1, [&](const Affine& band) {
-      if (holds_bands) start_band(band, tile);
+    const bool holds_panels = panels_ && axis.var == panels_->outer.var;
+    builder_.loop(0, holds_panels ? panels_->count : 1, [&](const Affine& panel) {
+      if (holds_panels) start_panel(panel, tile);
       walk(axis, {}, [&](const Stretch& stretch, Regs none) {
         walk_parallel(with(tile, stretch));
         return none;
@@ -101,13 +100,14 @@ class NestBuilder {
     });
   }
 
-  void start_band(const Affine& band, const Tile& outside) {
-    band_ = band;
-    if (!sweep_->packed) return;
-    const Axis& inner = *sweep_->inner;
+  void start_panel(const Affine& panel, const Tile& outside) {
+    panel_ = panel;
+    if (!panels_->packed) return;
+    const Axis& inner = panels_->inner;
     const auto [part, parts] = share_of(inner);
-    const Affine first = share_start(builder_, part, parts, inner.extent / inner.unroll) * inner.unroll;
-    packer_.emplace(plan_, kernel_, *sweep_, first, operands_, builder_);
+    const int unroll = kernel_.unroll(inner.var);
+    const Affine first = share_start(builder_, part, parts, inner.extent / unroll) * unroll;
+    packer_.emplace(plan_, kernel_, first, operands_, builder_);
     pack(outside, outside.size() + 2);
   }
 
@@ -117,7 +117,7 @@ class NestBuilder {
       const Axis& axis = kernel_.axes[next];
       return builder_.loop(0, axis.extent, [&](const Affine& index) { pack(with(term, {axis.var, index}), next + 1); });
     }
-    walk(*sweep_->inner, {}, [&](const Stretch& tile, Regs none) {
+    walk(panels_->inner, {}, [&](const Stretch& tile, Regs none) {
       packer_->copy(term, tile);
       return none;
     });
@@ -187,7 +187,7 @@ class NestBuilder {
     if (next == kernel_.axes.size()) return add_terms(tile, terms, std::move(sums));
     const Axis& axis = kernel_.axes[next];
     const auto walk_part = [&](const Affine& first, int64_t extent, Regs before) {
-      return walk({axis.var, extent, true, axis.unroll}, std::move(before), [&](Stretch stretch, Regs so_far) {
+      return walk({axis.var, extent, true}, std::move(before), [&](Stretch stretch, Regs so_far) {
         stretch.first += first;
         return walk_reduced(tile, with(terms, stretch), std::move(so_far));
       });
@@ -217,7 +217,7 @@ class NestBuilder {
     Regs factors;
     for (ExprId factor : reduction.factors) {
       const Reg value =
-          packer_ && factor == sweep_->packed ? packer_->load(tile, site) : operands_.evaluate(factor, site);
+          packer_ && factor == panels_->packed ? packer_->load(tile, site) : operands_.evaluate(factor, site);
       const bool has_rubbish = site.valid < site.width && kernel_.find_axis(*site.lane)->reduced;
       factors.push_back(has_rubbish ? masked(value, site.valid) : value);
     }
@@ -238,7 +238,7 @@ class NestBuilder {
   void finish_sites(const Tile& tile, std::span<const Reg> totals) {
     const std::vector<Site> sites = sites_of(tile, kernel_.lanes.out);
     for (size_t first = 0, count = 0; first < sites.size(); first += count) {
-      count = std::bit_floor(std::min<size_t>(sites.size() - first, side_by_side_));
+      count = std::bit_floor(std::min<size_t>(sites.size() - first, kernel_.side_by_side));
       operands_.finish(std::span(sites).subspan(first, count), totals.empty() ? totals : totals.subspan(first, count));
     }
   }
@@ -247,13 +247,14 @@ class NestBuilder {
     for (Reg& total : totals) total = converted(total, total_type(1).element);
     const Stretch rows = tile.empty() ? Stretch{} : tile[0];
     const int columns = static_cast<int>(totals.size()) / rows.count;
-    const int rows_at_once = std::gcd(rows.count, std::max(1, side_by_side_ / columns));
+    const int rows_at_once = std::gcd(rows.count, std::max(1, kernel_.side_by_side / columns));
     if (rows_at_once == rows.count || rows.valid < rows.step ||
-        epilogue_cycles(kernel_) * static_cast<double>(totals.size()) <= unrolled_epilogue_cycles)
+        epilogue_cycles(plan_.machine, kernel_) * static_cast<double>(totals.size()) <=
+            plan_.machine.tiles.unrolled_epilogue)
       return finish_sites(tile, totals);
 
     const loop::Type type = builder_.type(totals[0]);
-    const Storage storage = plan_.storage_of(type.element == loop::Element::I32 ? DType::Int : DType::Float);
+    const Storage storage = plan_.buffers.storage_of(type.element == loop::Element::I32 ? DType::Int : DType::Float);
     const int64_t bytes = int64_t{type.lanes} * byte_size(storage);
     const auto slot = [&](const Affine& point) {
       return loop::Address{
@@ -306,15 +307,15 @@ class NestBuilder {
   }
 
   const Plan& plan_;
-  const Kernel& kernel_;
+  const ScheduledKernel& kernel_;
+  std::optional<Var> split_;
   Affine piece_;
   loop::Builder builder_;
   Operands operands_;
-  std::optional<Sweep> sweep_ = sweep_of(plan_, kernel_);
-  Affine band_;
+  const std::optional<Panels>& panels_ = kernel_.panels;
+  Affine panel_;
   std::optional<Packer> packer_;
-  Prefetcher prefetcher_{plan_, kernel_, sweep_, operands_, builder_};
-  int side_by_side_ = points_side_by_side(kernel_);
+  Prefetcher prefetcher_{plan_, kernel_, operands_, builder_};
 };
 
 }  // namespace
@@ -323,8 +324,9 @@ Affine share_start(loop::Builder& builder, const Affine& part, int64_t parts, in
   return builder.divide(part * count + (parts - 1), parts);
 }
 
-loop::Function to_function(const Plan& plan, const Kernel& kernel, const Parameters& parameters) {
-  return NestBuilder(plan, kernel, parameters).build();
+loop::Function to_function(const Plan& plan, const ScheduledKernel& kernel, const Split& split,
+                           const Parameters& parameters) {
+  return NestBuilder(plan, kernel, split, parameters).build();
 }
 
 }  // namespace nnc::schedule

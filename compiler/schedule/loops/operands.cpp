@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/arrange/sweep.h"
-#include "compiler/schedule/arrange/tile.h"
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/arrange/layout.h"
+#include "compiler/schedule/arrange/tile_search.h"
 #include "compiler/schedule/loops/shuffles.h"
 #include "ir/overloaded.h"
 
@@ -14,13 +13,13 @@ namespace {
 using loop::Reg;
 
 /// The part of an access that the caller works out: the loops' variables, and any index that wraps round.
-Parameters::Pointer outer_part(const Plan& plan, const Kernel& kernel, const Access& access) {
-  const Buffer& buffer = plan[access.buffer];
+Parameters::Pointer outer_part(const Plan& plan, const ScheduledKernel& kernel, const Access& access) {
+  const Buffer& buffer = plan.buffers[access.buffer];
   Parameters::Pointer pointer{access.buffer};
   for (size_t dim = 0; dim < access.index.size(); ++dim) {
     Affine& index = pointer.index.emplace_back(access.index[dim]);
     std::erase_if(index.terms, [&](const Affine::Term& term) { return kernel.find_axis(term.var) != nullptr; });
-    if (buffer.kept[dim] == buffer.shape[dim]) index.constant = 0;
+    if (plan.layouts[access.buffer].kept[dim] == buffer.shape[dim]) index.constant = 0;
   }
   return pointer;
 }
@@ -41,51 +40,50 @@ void include(std::vector<T>& items, const T& item) {
 
 }  // namespace
 
-Parameters::Parameters(const Plan& plan, const Kernel& kernel) {
+Parameters::Parameters(const Plan& plan, const ScheduledKernel& kernel) {
   kernel.for_each_access([&](const Access& access, bool) { include(pointers, outer_part(plan, kernel, access)); });
-  if (const std::optional<Sweep> sweep = sweep_of(plan, kernel); sweep && sweep->packed)
-    pointers.push_back({plan.workspace});
+  has_workspace = kernel.panels && kernel.panels->packed;
   for (const Expr& expr : kernel.exprs)
     if (const auto* index = std::get_if<Affine>(&expr.what))
       for (const Affine::Term& term : index->terms)
         if (!kernel.find_axis(term.var)) include(integers, term.var);
 }
 
-Operands::Operands(const Plan& plan, const Kernel& kernel, const Parameters& parameters, loop::Builder& builder)
+Operands::Operands(const Plan& plan, const ScheduledKernel& kernel, const Parameters& parameters,
+                   loop::Builder& builder)
     : plan_(plan), kernel_(kernel), parameters_(parameters), builder_(builder) {}
 
 loop::Type Operands::type_of(DType dtype, int lanes) const {
   using enum loop::Element;
-  if (dtype == DType::Float) return {plan_.precision == Precision::F64 ? F64 : F32, lanes};
+  if (dtype == DType::Float) return {plan_.buffers.precision() == Precision::F64 ? F64 : F32, lanes};
   return {dtype == DType::Int ? I32 : Bool, lanes};
 }
 
-int Operands::workspace() const { return position_in(parameters_.pointers, {plan_.workspace}); }
-
 // Loads may read whatever follows a row in the arena. Stores may fill the padding of a row that they write whole.
 bool Operands::may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const {
-  const Buffer& buffer = plan_[access.buffer];
+  const Buffer& buffer = plan_.buffers[access.buffer];
   const int64_t stride = bytes_along(plan_, access, lane);
   if (row && kernel_.varies(*row, lane)) return false;
   if (!writes) return stride == 0 || (stride == byte_size(buffer.storage) && buffer.kind != Buffer::Kind::Field);
-  return stride == byte_size(buffer.storage) && buffer.lane_dim && access.index[*buffer.lane_dim].plain() == lane &&
-         kernel_.find_axis(lane)->extent == buffer.shape[*buffer.lane_dim] && access.indirect != buffer.lane_dim;
+  const std::optional<int> lane_dim = plan_.layouts[access.buffer].lane_dim;
+  return stride == byte_size(buffer.storage) && lane_dim && access.index[*lane_dim].plain() == lane &&
+         kernel_.find_axis(lane)->extent == buffer.shape[*lane_dim] && access.indirect != lane_dim;
 }
 
 bool Operands::needs_mask(Var lane) const {
   const auto load_needs = [&](const Expr& expr) {
-    return expr.load() && !may_overrun(*expr.load(), row_of(expr), false, lane);
+    return expr.load() && !may_overrun(*expr.load(), expr.row(), false, lane);
   };
   const auto store_needs = [&](const Store& store) { return !may_overrun(store.access, store.row, true, lane); };
   return std::ranges::any_of(kernel_.exprs, load_needs) || std::ranges::any_of(kernel_.stores, store_needs);
 }
 
 loop::Address Operands::address(const Access& access, const Site& site) const {
-  const Buffer& buffer = plan_[access.buffer];
+  const Buffer& buffer = plan_.buffers[access.buffer];
   const Parameters::Pointer pointer = outer_part(plan_, kernel_, access);
   Affine elements;
   for (size_t dim = 0; dim < access.index.size(); ++dim)
-    elements += (access.index[dim] + pointer.index[dim] * -1) * buffer.strides[dim];
+    elements += (access.index[dim] + pointer.index[dim] * -1) * plan_.layouts[access.buffer].strides[dim];
   return {.pointer = position_in(parameters_.pointers, pointer),
           .bytes = substitute(elements, site.at) * byte_size(buffer.storage),
           .lane_bytes = site.lane ? bytes_along(plan_, access, *site.lane) : 0,
@@ -102,7 +100,7 @@ loop::Address Operands::address(const Access& access, std::optional<ExprId> row,
   if (row) {
     const bool varies = site.lane && kernel_.varies(*row, *site.lane);
     result.row = evaluate(*row, varies ? site : Site{site.at}, total);
-    result.row_bytes = plan_[access.buffer].strides[*access.indirect] * byte_size(result.storage);
+    result.row_bytes = plan_.layouts[access.buffer].strides[*access.indirect] * byte_size(result.storage);
   }
   return result;
 }
@@ -114,7 +112,7 @@ Reg Operands::evaluate(ExprId id, const Site& site, std::optional<Reg> total) {
 
 Reg Operands::leaf(const Expr& expr, const Site& site, std::optional<Reg> total) {
   const loop::Type type = type_of(expr.dtype, site.width);
-  if (expr.load()) return builder_.value(type, loop::Load{address(*expr.load(), row_of(expr), false, site, total)});
+  if (expr.load()) return builder_.value(type, loop::Load{address(*expr.load(), expr.row(), false, site, total)});
   const auto* index = std::get_if<Affine>(&expr.what);
   if (!index) return *total;
   Substitution vars = site.at;
@@ -137,9 +135,14 @@ Reg Operands::evaluate(ExprId id, std::span<const Site> sites, std::span<const R
     return builder_.value(type_of(expr.dtype, sites[0].width * static_cast<int>(sites.size())), std::move(operation),
                           std::move(args));
   };
+  const auto add_to_earlier_part = [&](Reg total) {
+    return builder_.value(builder_.type(total), op::Elementwise::Add,
+                          {evaluate(expr.args[0], sites, totals, known), total});
+  };
   known[id] = std::visit(
       Overloaded{[&](const Affine&) { return side_by_side(); }, [&](const Access&) { return side_by_side(); },
-                 [&](const Total&) { return side_by_side(); }, [&](const auto& operation) { return apply(operation); }},
+                 [&](const Total&) { return expr.args.empty() ? side_by_side() : add_to_earlier_part(side_by_side()); },
+                 [&](const auto& operation) { return apply(operation); }},
       expr.what);
   return *known[id];
 }

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/schedule/cost.h"
+#include "compiler/schedule/stages.h"
 #include "ir/loop/builder.h"
 
 namespace nnc::schedule {
@@ -18,10 +18,11 @@ struct Parameters {
     bool operator==(const Pointer&) const = default;
   };
 
-  std::vector<Pointer> pointers;
-  std::vector<Var> integers;  // then the piece, if the kernel is split
+  std::vector<Pointer> pointers;  // then the plan's workspace, if the kernel packs a factor
+  std::vector<Var> integers;      // then the piece, if the kernel is split
+  bool has_workspace = false;
 
-  Parameters(const Plan& plan, const Kernel& kernel);
+  Parameters(const Plan& plan, const ScheduledKernel& kernel);
 };
 
 /// One vector's worth of a kernel's points.
@@ -34,7 +35,7 @@ struct Site {
 
 class Operands {
  public:
-  Operands(const Plan& plan, const Kernel& kernel, const Parameters& parameters, loop::Builder& builder);
+  Operands(const Plan& plan, const ScheduledKernel& kernel, const Parameters& parameters, loop::Builder& builder);
 
   [[nodiscard]] loop::Type type_of(DType dtype, int lanes) const;
 
@@ -50,11 +51,11 @@ class Operands {
   [[nodiscard]] bool needs_mask(Var lane) const;
 
   /// Which of the function's pointers is the plan's workspace.
-  [[nodiscard]] int workspace() const;
+  [[nodiscard]] int workspace() const { return static_cast<int>(parameters_.pointers.size()); }
 
   [[nodiscard]] loop::Address address(const Access& access, const Site& site) const;
   loop::Address address_of(const Expr& load, const Site& site) {
-    return address(*load.load(), row_of(load), false, site, {});
+    return address(*load.load(), load.row(), false, site, {});
   }
 
  private:
@@ -67,7 +68,7 @@ class Operands {
   [[nodiscard]] bool may_overrun(const Access& access, std::optional<ExprId> row, bool writes, Var lane) const;
 
   const Plan& plan_;
-  const Kernel& kernel_;
+  const ScheduledKernel& kernel_;
   const Parameters& parameters_;
   loop::Builder& builder_;
 };

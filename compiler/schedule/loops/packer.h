@@ -1,17 +1,15 @@
-// Copies a band of the factor that a product sweeps, so that each tile finds its terms side by side.
+// Copies a panel of the factor that a product reads again and again, so that each tile finds its terms side by side.
 #pragma once
 
-#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/loops/sites.h"
 
 namespace nnc::schedule {
 
-/// The copy holds the band's tiles one after another, and each tile's terms in the order that they are summed.
+/// The copy holds the panel's tiles one after another, and each tile's terms in the order that they are summed.
 class Packer {
  public:
-  /// `first` is where the band starts along the sweep's inner axis.
-  Packer(const Plan& plan, const Kernel& kernel, const Sweep& sweep, Affine first, Operands& operands,
-         loop::Builder& builder);
+  /// `first` is where the panel starts along the inner axis.
+  Packer(const Plan& plan, const ScheduledKernel& kernel, Affine first, Operands& operands, loop::Builder& builder);
 
   /// Copies one term of one tile. Terms must come in order, since each spills over the next one's place.
   void copy(Tile term, const Stretch& tile);
@@ -23,8 +21,8 @@ class Packer {
   [[nodiscard]] loop::Address address(const Affine& tile_first, const Site& site) const;
 
   const Plan& plan_;
-  const Kernel& kernel_;
-  const Sweep& sweep_;
+  const ScheduledKernel& kernel_;
+  const Panels& panels_;
   Affine first_;
   Operands& operands_;
   loop::Builder& builder_;

@@ -3,62 +3,47 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/schedule/arrange/tile.h"
+#include "compiler/schedule/arrange/layout.h"
 
 namespace nnc::schedule {
 namespace {
 
-// With fewer terms than this, a tile is over before a prefetch could help it.
-constexpr int64_t terms_that_hide_a_fetch = 8;
-
-// A chunk is long enough to hide its own loop, and short enough to need only a few lines.
-constexpr int64_t shortest_chunk = 16;
-constexpr int64_t longest_chunk = 32;
-
-// The sizes, as multiples of L2, from which fetching pays. The processor follows rows by itself, except from afar, and
-// a line that is to be written must also be taken from any other core that has read it.
-constexpr double far_stores = 0.125;
-constexpr double far_columns = 0.5;
-constexpr double far_rows = 2;
-
-// A factor that is swept more often than this is in the cache nearly every time.
-constexpr int64_t few_sweeps = 4;
-
-// Shorter rows than this overlap by themselves. Past a group's end, rubbish rows are prefetched, which does no harm.
-constexpr int64_t long_row_bytes = 512;
-constexpr int64_t rows_ahead = 4;
-
 /// One that leaves no remainder, if there is one.
-int64_t chunk_for(const Axis& axis) {
-  for (int64_t length = round_up(shortest_chunk, axis.unroll); length <= longest_chunk; length += axis.unroll)
-    if (axis.extent % length == 0) return length;
-  return std::min(axis.extent, round_up(shortest_chunk, axis.unroll));
+int64_t chunk_for(const Machine::Prefetching& limits, int64_t extent, int unroll) {
+  const int64_t shortest = round_up(limits.shortest_chunk, unroll);
+  for (int64_t length = shortest; length <= limits.longest_chunk; length += unroll)
+    if (extent % length == 0) return length;
+  return std::min(extent, shortest);
 }
 
 }  // namespace
 
-Prefetcher::Prefetcher(const Plan& plan, const Kernel& kernel, const std::optional<Sweep>& sweep, Operands& operands,
-                       loop::Builder& builder)
-    : plan_(plan), kernel_(kernel), operands_(operands), builder_(builder) {
-  if (!sweep || kernel.lanes.term != kernel.lanes.out || kernel.terms() < terms_that_hide_a_fetch) return;
+Prefetcher::Prefetcher(const Plan& plan, const ScheduledKernel& kernel, Operands& operands, loop::Builder& builder)
+    : plan_(plan), limits_(plan.machine.prefetching), kernel_(kernel), operands_(operands), builder_(builder) {
+  const std::optional<Panels>& panels = kernel.panels;
+  if (!panels || kernel.lanes.term != kernel.lanes.out || kernel.terms() < limits_.fewest_terms) return;
 
-  inner_ = sweep->inner;
+  inner_ = &panels->inner;
   const auto exceeds = [&](const Access& access, double caches) {
-    return static_cast<double>(plan[access.buffer].bytes) >= caches * static_cast<double>(plan.target.l2_bytes);
+    return static_cast<double>(plan.layouts[access.buffer].bytes) >=
+           caches * static_cast<double>(plan.machine.l2_bytes);
   };
   for (ExprId id : kernel.reduction->factors) {
     const Access& factor = *kernel.exprs[id].load();
     const bool by_columns = std::abs(bytes_along(plan, factor, kernel.axes.back().var)) >= cache_line;
-    if (id == sweep->packed || !exceeds(factor, by_columns ? far_columns : far_rows)) continue;
-    const bool is_swept = factor.uses(inner_->var);
-    const bool moves_on = factor.uses(sweep->outer->var);
-    if (moves_on && !is_swept) factors_.push_back({&factor, sweep->outer, sweep->inner_tiles});
-    if (is_swept && (moves_on || sweep->outer_tiles <= few_sweeps)) factors_.push_back({&factor, inner_, 1});
+    if (id == panels->packed || !exceeds(factor, by_columns ? limits_.far_columns : limits_.far_rows)) continue;
+    const bool is_passed_over = factor.uses(inner_->var);
+    const bool moves_on = factor.uses(panels->outer.var);
+    if (moves_on && !is_passed_over) factors_.push_back({&factor, &panels->outer, panels->inner_tiles});
+    if (is_passed_over && (moves_on || panels->outer_tiles <= limits_.few_passes))
+      factors_.push_back({&factor, inner_, 1});
   }
   for (const Store& store : kernel.stores)
-    if (!store.row && !plan[store.access.buffer].is_private && exceeds(store.access, far_stores))
+    if (!store.row && plan.places[store.access.buffer]->region != Place::Region::Private &&
+        exceeds(store.access, limits_.far_stores))
       stores_.push_back(&store.access);
-  if (!factors_.empty() || !stores_.empty()) chunk_ = chunk_for(kernel.axes.back());
+  if (!factors_.empty() || !stores_.empty())
+    chunk_ = chunk_for(limits_, kernel.axes.back().extent, kernel.unroll(kernel.axes.back().var));
 }
 
 void Prefetcher::before_chunk(const Tile& tile, const Tile& terms, const Affine& chunk) {
@@ -69,9 +54,10 @@ void Prefetcher::before_chunk(const Tile& tile, const Tile& terms, const Affine&
 void Prefetcher::fetch_factor(const Ahead& ahead, Tile tile, const Tile& terms, const Affine& chunk) {
   const Stretch& inner = stretch_of(tile, inner_->var);
   const int64_t part = ceil_div(chunk_, ahead.sharers);
-  const Affine turn = ahead.sharers == 1
-                          ? 0
-                          : builder_.divide(inner.first, int64_t{inner_->unroll} * inner.step, ceil_div(chunk_, part));
+  const Affine turn =
+      ahead.sharers == 1
+          ? 0
+          : builder_.divide(inner.first, int64_t{kernel_.unroll(inner_->var)} * inner.step, ceil_div(chunk_, part));
 
   // Tiles that share a line have fetched it by reading it.
   Stretch& next = stretch_of(tile, ahead.axis->var);
@@ -108,12 +94,14 @@ void Prefetcher::fetch(const Access& access, const Tile& tile, bool writes) {
 }
 
 void Prefetcher::before_rows(Tile tile) {
-  const auto member = std::ranges::find(tile, member_var, &Stretch::var);
-  if (member == tile.end() || kernel_.lanes.term != kernel_.lanes.out || kernel_.lanes.term == member_var) return;
-  member->first += rows_ahead;
+  const auto example = std::ranges::find(tile, example_var, &Stretch::var);
+  if (example == tile.end() || kernel_.lanes.term != kernel_.lanes.out || kernel_.lanes.term == example_var) return;
+  // Past a group's end, rubbish rows are prefetched, which does no harm.
+  example->first += limits_.rows_ahead;
   for (const Expr& expr : kernel_.exprs) {
-    const Buffer* field = expr.load() ? &plan_[expr.load()->buffer] : nullptr;
-    if (!field || field->kind != Buffer::Kind::Field || field->bytes < long_row_bytes) continue;
+    const Access* load = expr.load();
+    if (!load || plan_.buffers[load->buffer].kind != Buffer::Kind::Field) continue;
+    if (plan_.layouts[load->buffer].bytes < limits_.long_row_bytes) continue;
     for (const Site& site : sites_of(plan_, tile, kernel_.lanes.term))
       builder_.effect(loop::Prefetch{operands_.address_of(expr, site)});
   }

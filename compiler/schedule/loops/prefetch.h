@@ -1,7 +1,6 @@
 // Asks early for the memory that the processor's own prefetchers cannot foresee. It changes no result.
 #pragma once
 
-#include "compiler/schedule/arrange/sweep.h"
 #include "compiler/schedule/loops/sites.h"
 
 namespace nnc::schedule {
@@ -10,8 +9,7 @@ namespace nnc::schedule {
 /// for only so many lines at once, so asking for them all together would stall it.
 class Prefetcher {
  public:
-  Prefetcher(const Plan& plan, const Kernel& kernel, const std::optional<Sweep>& sweep, Operands& operands,
-             loop::Builder& builder);
+  Prefetcher(const Plan& plan, const ScheduledKernel& kernel, Operands& operands, loop::Builder& builder);
 
   /// The terms in a chunk, or 0 if the kernel has nothing to fetch that way.
   [[nodiscard]] int64_t chunk() const { return chunk_; }
@@ -35,7 +33,8 @@ class Prefetcher {
   void fetch(const Access& access, const Tile& tile, bool writes);
 
   const Plan& plan_;
-  const Kernel& kernel_;
+  const Machine::Prefetching& limits_;
+  const ScheduledKernel& kernel_;
   Operands& operands_;
   loop::Builder& builder_;
   const Axis* inner_ = nullptr;  // the innermost parallel axis

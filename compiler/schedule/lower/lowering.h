@@ -5,14 +5,14 @@
 #include <set>
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/stages.h"
 
 namespace nnc::schedule {
 
-/// The axes that a value has besides its shape: the batch's, and the time of each scan that it lies in.
+/// The axes that a value has besides its shape: the examples, and the time of each scan that it lies in.
 using Context = std::set<Var>;
 
-inline const Context per_example{group_var, member_var};
+inline const Context per_example{example_var};
 
 /// Where a value's elements lie, in terms of its context and its feature axes.
 struct View {
@@ -20,7 +20,7 @@ struct View {
   Context context;
 };
 
-/// For each node of a graph, its one view, or a scan's several.
+/// For each node of a graph, its one view, or its several.
 using Views = std::vector<std::vector<View>>;
 
 Context context_of(const std::vector<View>& views);
@@ -29,24 +29,29 @@ Context context_of(const std::vector<View>& views);
 std::vector<std::string> buffer_names(const Graph& graph);
 
 struct Lowering {
-  Plan& plan;
+  Fused& plan;
+  int64_t batch = 1;
   bool hoists_products = false;  // out of a scan, where they depend on its sequences alone
 
-  Block* block = &plan.steps;
-  Context looping;  // the variables of the loops round `block`
-  std::map<Var, int64_t> extents{{group_var, plan.groups}, {member_var, plan.members}};
+  Steps<Kernel>* steps = &plan.steps;
+  Context looping;  // the variables of the loops round `steps`
+  std::map<Var, int64_t> extents{{example_var, batch}};
 
   [[nodiscard]] std::vector<Axis> axes_of(const Context& context, const Shape& shape) const;
   View allocate(const Type& type, const Context& context, const std::string& name = "");
   [[nodiscard]] Kernel kernel_over(const Context& context, const Shape& shape, const Origin& origin) const;
   ExprId load(Kernel& kernel, const View& view) const;
 
-  /// Appends a kernel to the block, less its axes of extent 1.
+  /// Appends a kernel to the steps, less its axes of extent 1. The examples' stays, for `group_batch` to find.
   void emit(Kernel kernel);
   void copy(const View& from, const Shape& shape, const View& to, const Origin& origin, bool accumulates = false);
 
   /// For any node but an input. Its buffer gets `name`.
   void lower_node(const Graph& graph, ValueId id, const std::string& name, Views& views);
+
+  /// A sum over the batch, added to an `earlier` part of the same total if there is one.
+  View sum_batch(const Node& node, const std::string& name, const View& term, const View* earlier = nullptr);
+
   std::vector<View> lower_scan(const op::Scan& scan, const std::vector<View>& operands, const Origin& origin);
 };
 

@@ -110,8 +110,8 @@ struct NodeLowering {
     if (constant.values.size() == 1)
       return finish(kernel_over(node.type.shape), number(constant.values[0], node.type.dtype));
     View view = allocate();
-    to.plan[view.access.buffer].kind = Kind::Constant;
-    to.plan[view.access.buffer].values = constant.values;
+    to.plan.buffers[view.access.buffer].kind = Kind::Constant;
+    to.plan.buffers[view.access.buffer].values = constant.values;
     return view;
   }
 
@@ -201,14 +201,7 @@ struct NodeLowering {
     return finish(std::move(kernel), {Total{}, node.type.dtype});
   }
 
-  View operator()(const op::BatchSum&) {
-    context = per_example;
-    Kernel kernel = kernel_over(node.type.shape);
-    for (Axis& axis : kernel.axes) axis.reduced = axis.var <= member_var;
-    kernel.reduction = {op::Reduction::Sum, {to.load(kernel, in[0])}};
-    context = {};
-    return finish(std::move(kernel), {Total{}, node.type.dtype});
-  }
+  View operator()(const op::BatchSum&) { return to.sum_batch(node, name, in[0]); }
 
   View operator()(const op::Contract& contract) {
     Kernel kernel = kernel_over(node.type.shape);
@@ -231,7 +224,7 @@ struct NodeLowering {
     // A computed row needs a dimension to itself, which a view may not have.
     View table = to.allocate(graph[node.operands[0]].type, in[0].context);
     const bool is_whole = in[0].access.index == table.access.index &&
-                          to.plan[in[0].access.buffer].shape == to.plan[table.access.buffer].shape;
+                          to.plan.buffers[in[0].access.buffer].shape == to.plan.buffers[table.access.buffer].shape;
     if (is_whole) {
       table = in[0];
     } else {
@@ -253,8 +246,8 @@ struct NodeLowering {
   }
 
   View operator()(const op::Input&) { throw std::logic_error("inputs are bound before their graph is lowered"); }
-  View operator()(const op::Scan&) { throw std::logic_error("a scan has several results"); }
   View operator()(const op::Result&) { throw std::logic_error("a result is picked, not computed"); }
+  std::vector<View> operator()(const op::Scan& scan) { return to.lower_scan(scan, in, node.origin); }
 };
 
 }  // namespace
@@ -280,7 +273,7 @@ std::vector<Axis> Lowering::axes_of(const Context& context, const Shape& shape) 
 }
 
 View Lowering::allocate(const Type& type, const Context& context, const std::string& name) {
-  return {plan.allocate(name, type.dtype, axes_of(context, type.shape)), context};
+  return {plan.buffers.allocate(name, type.dtype, axes_of(context, type.shape)), context};
 }
 
 Kernel Lowering::kernel_over(const Context& context, const Shape& shape, const Origin& origin) const {
@@ -290,15 +283,27 @@ Kernel Lowering::kernel_over(const Context& context, const Shape& shape, const O
 }
 
 ExprId Lowering::load(Kernel& kernel, const View& view) const {
-  return kernel.add({view.access, plan[view.access.buffer].dtype});
+  return kernel.add({view.access, plan.buffers[view.access.buffer].dtype});
 }
 
 void Lowering::emit(Kernel kernel) {
   Substitution units;
   for (const Axis& axis : kernel.axes)
-    if (axis.extent == 1) units[axis.var] = 0;
-  std::erase_if(kernel.axes, [](const Axis& axis) { return axis.extent == 1; });
-  block->emplace_back(units.empty() ? std::move(kernel) : rewrite(kernel, units));
+    if (axis.extent == 1 && axis.kind() != AxisKind::Example) units[axis.var] = 0;
+  std::erase_if(kernel.axes, [&](const Axis& axis) { return units.contains(axis.var); });
+  steps->emplace_back(units.empty() ? std::move(kernel) : rewrite(kernel, units));
+}
+
+View Lowering::sum_batch(const Node& node, const std::string& name, const View& term, const View* earlier) {
+  Kernel kernel = kernel_over(per_example, node.type.shape, node.origin);
+  kernel.axes.front().reduced = true;
+  kernel.reduction = {op::Reduction::Sum, {load(kernel, term)}};
+  Expr total{Total{}, node.type.dtype};
+  if (earlier) total.args = {load(kernel, *earlier)};
+  View result = allocate(node.type, {}, name);
+  kernel.stores.push_back({result.access, kernel.add(std::move(total))});
+  emit(std::move(kernel));
+  return result;
 }
 
 void Lowering::copy(const View& from, const Shape& shape, const View& to, const Origin& origin, bool accumulates) {
@@ -309,18 +314,15 @@ void Lowering::copy(const View& from, const Shape& shape, const View& to, const 
 
 void Lowering::lower_node(const Graph& graph, ValueId id, const std::string& name, Views& views) {
   const Node& node = graph[id];
-  std::vector<View>& results = views[index_of(id)];
   if (const auto* result = std::get_if<op::Result>(&node.op)) {
-    results = {views[index_of(node.operands[0])][result->index]};
+    views[index_of(id)] = {views[index_of(node.operands[0])][result->index]};
     return;
   }
   std::vector<View> operands;
   for (ValueId operand : node.operands) operands.push_back(views[index_of(operand)][0]);
-  if (const auto* scan = std::get_if<op::Scan>(&node.op)) {
-    results = lower_scan(*scan, operands, node.origin);
-  } else {
-    results = {std::visit(NodeLowering{*this, graph, node, name, std::move(operands)}, node.op)};
-  }
+  NodeLowering lowering{*this, graph, node, name, std::move(operands)};
+  views[index_of(id)] =
+      std::visit([&](const auto& primitive) { return std::vector<View>{lowering(primitive)}; }, node.op);
 }
 
 }  // namespace nnc::schedule

@@ -2,7 +2,8 @@
 #include <algorithm>
 
 #include "compiler/schedule/lower/lowering.h"
-#include "compiler/schedule/steps.h"
+#include "compiler/schedule/lower/sums.h"
+#include "compiler/schedule/passes.h"
 #include "ir/caller.h"
 
 namespace nnc::schedule {
@@ -10,29 +11,6 @@ namespace {
 
 using op::Elementwise;
 using Kind = Buffer::Kind;
-
-// With fewer examples than this, a product inside a scan reads its weights for too little work.
-constexpr int64_t batch_worth_a_product = 16;
-
-/// The sums over the batch. Where several are only added up, as a shared weight's gradients are, just their total.
-std::vector<bool> sums_to_exchange(const Graph& graph) {
-  std::vector<int> uses(graph.size());
-  for (const Output& output : graph.outputs) ++uses[index_of(output.value)];
-  for (const Node& node : graph.nodes())
-    for (ValueId operand : node.operands) ++uses[index_of(operand)];
-
-  std::vector<bool> is_sum(graph.size());
-  const auto is_only_sum = [&](ValueId value) { return is_sum[index_of(value)] && uses[index_of(value)] == 1; };
-  for (size_t id = 0; id < graph.size(); ++id) {
-    const Node& node = graph.nodes()[id];
-    const bool is_linear = node.op == Op(Elementwise::Add) || std::holds_alternative<op::Transpose>(node.op);
-    const bool takes_over = is_linear && std::ranges::all_of(node.operands, is_only_sum);
-    if (takes_over)
-      for (ValueId operand : node.operands) is_sum[index_of(operand)] = false;
-    is_sum[id] = takes_over || std::holds_alternative<op::BatchSum>(node.op);
-  }
-  return is_sum;
-}
 
 struct ProgramLowering {
   Lowering to;
@@ -45,18 +23,17 @@ struct ProgramLowering {
 
   View expose(const std::string& name, Kind kind, const Type& type, const Context& context) {
     View view = to.allocate(type, context, name);
-    to.plan[view.access.buffer].kind = kind;
+    to.plan.buffers[view.access.buffer].kind = kind;
     return view;
   }
 
-  /// An example's place in this run. `group_batch` keeps the group's coefficient right.
-  ExprId position(Kernel& kernel) const {
-    return kernel.add({Affine::of(group_var) * to.plan.members + Affine::of(member_var), DType::Int});
-  }
+  static ExprId position(Kernel& kernel) { return kernel.add({Affine::of(example_var), DType::Int}); }
 
+  /// Padding draws what the first example does.
   ExprId place(Kernel& kernel) {
     if (!first_place) first_place = expose(caller::first_place, Kind::Control, {DType::Int}, {});
-    return kernel.add({Elementwise::Add, DType::Int, {to.load(kernel, *first_place), position(kernel)}});
+    const ExprId own = real_or_padding(kernel, position(kernel), kernel.add(number(0, DType::Int)));
+    return kernel.add({Elementwise::Add, DType::Int, {to.load(kernel, *first_place), own}});
   }
 
   ExprId real_or_padding(Kernel& kernel, ExprId real, ExprId padding) const {
@@ -72,18 +49,19 @@ struct ProgramLowering {
 
   /// Padding repeats the first example, so it is as finite as the real ones.
   ExprId field(Kernel& kernel, const op::Input& input) {
-    DataLayout layout{input.type.dtype == DType::Bool ? Storage::U8 : to.plan.storage_of(input.type.dtype),
+    DataLayout layout{input.type.dtype == DType::Bool ? Storage::U8 : to.plan.buffers.storage_of(input.type.dtype),
                       element_count(input.type.shape)};
     if (const auto found = options.data.find(input.name); found != options.data.end()) layout = found->second;
     Access access = expose(caller::field(input.name), Kind::Field, input.type, {}).access;
-    Buffer& buffer = to.plan[access.buffer];
+    Buffer& buffer = to.plan.buffers[access.buffer];
     buffer.storage = layout.storage;
     buffer.row_stride = layout.stride;
     buffer.shape.insert(buffer.shape.begin(), 1);
+    buffer.dimensions.insert(buffer.dimensions.begin(), AxisKind::Feature);
     access.index.insert(access.index.begin(), 0);
     access.indirect = 0;
 
-    const ExprId first = to.load(kernel, {{rows.access.buffer, {0, 0}}});
+    const ExprId first = to.load(kernel, {{rows.access.buffer, {0}}});
     const ExprId row = real_or_padding(kernel, to.load(kernel, rows), first);
     return kernel.add({access, input.type.dtype, {row}});
   }
@@ -132,20 +110,26 @@ struct ProgramLowering {
 
 }  // namespace
 
-Plan lower(const Graph& graph, const Options& options, const Target& target) {
-  Plan plan{.target = target, .precision = options.precision};
-  ProgramLowering program{{.plan = plan, .hoists_products = options.batch < batch_worth_a_product}, options};
+Fused lower(const Graph& source, const Options& options, const Machine& machine) {
+  const auto [graph, continued, totals] = regroup_sums(source);
+  Fused plan{Buffers(options.precision)};
+  const bool hoists_products = machine.judge.pays(options.batch < machine.fusion.batch_worth_a_product);
+  ProgramLowering program{{plan, options.batch, hoists_products}, options};
   const std::vector<std::string> names = buffer_names(graph);
-  const std::vector<bool> is_sum = sums_to_exchange(graph);
-  Views views(graph.nodes().size());
-  for (size_t id = 0; id < views.size(); ++id) {
-    const Node& node = graph.nodes()[id];
+  Views views(graph.size());
+  for (size_t index = 0; index < graph.size(); ++index) {
+    const ValueId id = id_at(index);
+    const Node& node = graph[id];
+    const auto view_of = [&](ValueId value) -> const View& { return views[index_of(value)][0]; };
     if (const auto* input = std::get_if<op::Input>(&node.op)) {
-      views[id] = {program.input(*input, node.origin)};
-    } else {
-      program.to.lower_node(graph, static_cast<ValueId>(id), names[id], views);
+      views[index] = {program.input(*input, node.origin)};
+    } else if (continued.contains(id)) {
+      const Node& part = graph[node.operands[1]];
+      views[index] = {program.to.sum_batch(part, names[index], view_of(part.operands[0]), &view_of(node.operands[0]))};
+    } else if (!continued.contains(id_at(index + 1))) {
+      program.to.lower_node(graph, id, names[index], views);
     }
-    if (options.has_other_ranks && is_sum[id]) views[id] = {program.exchanged(views[id][0], node)};
+    if (options.has_other_ranks && totals.contains(id)) views[index] = {program.exchanged(view_of(id), node)};
   }
   program.outputs(graph, views);
   return plan;

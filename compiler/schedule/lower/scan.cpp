@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/schedule/lower/lowering.h"
+#include "ir/graph/dependence.h"
 
 namespace nnc::schedule {
 namespace {
@@ -9,46 +10,34 @@ namespace {
 enum class When : uint8_t { Before, During, After };
 
 /// Sums over a weight's gradient, for one, are far cheaper over all of time at once.
-bool gains_from_time_axis(const Op& op) {
-  return std::holds_alternative<op::Contract>(op) || std::holds_alternative<op::ScatterAdd>(op) ||
-         std::holds_alternative<op::Scan>(op);
+bool gains_from_time_axis(const Node& node) {
+  return std::holds_alternative<op::Contract>(node.op) || std::holds_alternative<op::ScatterAdd>(node.op) ||
+         body_of(node.op) != nullptr;
 }
 
 std::vector<When> time_nodes(const op::Scan& scan, bool hoists_products) {
   const Graph& body = *scan.body.graph;
   const auto& nodes = body.nodes();
-  const auto any_operand = [&](size_t id, auto&& test) {
-    return std::ranges::any_of(nodes[id].operands, [&](ValueId operand) { return test(index_of(operand)); });
+  const auto first = [](std::vector<ValueId> values, int count) {
+    values.resize(count);
+    return values;
   };
-
-  std::vector<bool> changes(nodes.size());
-  std::vector<bool> recurs(nodes.size());
-  for (int input = 0; input < scan.body.carries + scan.sequences; ++input) {
-    changes[index_of(body.inputs()[input])] = true;
-    recurs[index_of(body.inputs()[input])] = input < scan.body.carries;
-  }
-  for (size_t id = 0; id < nodes.size(); ++id) {
-    if (any_operand(id, [&](size_t operand) { return changes[operand]; })) changes[id] = true;
-    if (any_operand(id, [&](size_t operand) { return recurs[operand]; })) recurs[id] = true;
-  }
-
-  std::vector<bool> feeds_carry(nodes.size());
-  std::vector<bool> hoisted(nodes.size());
-  for (int carry = 0; carry < scan.body.carries; ++carry) feeds_carry[index_of(body.outputs[carry].value)] = true;
-  for (size_t id = nodes.size(); id-- > 0;) {
-    if (hoists_products && !recurs[id] && gains_from_time_axis(nodes[id].op)) hoisted[id] = true;
-    for (ValueId operand : nodes[id].operands) {
-      if (feeds_carry[id]) feeds_carry[index_of(operand)] = true;
-      if (hoisted[id]) hoisted[index_of(operand)] = true;
-    }
-  }
+  const int carries = scan.body.carries;
+  const Marks changes = downstream(body, first(body.inputs(), carries + scan.sequences), Path::Computation);
+  const Marks recurs = downstream(body, first(body.inputs(), carries), Path::Computation);
+  const Marks feeds_carry = upstream(body, first(output_values(body), carries), Path::Computation);
+  std::vector<ValueId> products;
+  for (size_t id = 0; id < nodes.size(); ++id)
+    if (hoists_products && !recurs[id] && gains_from_time_axis(nodes[id])) products.push_back(id_at(id));
+  const Marks hoisted = upstream(body, products, Path::Computation);
 
   std::vector<When> when(nodes.size(), When::During);
   for (size_t id = 0; id < nodes.size(); ++id) {
-    const bool is_late = any_operand(id, [&](size_t operand) { return when[operand] == When::After; });
-    if (!changes[id] || hoisted[id] || scan.body.carries == 0) {
+    const bool is_late = std::ranges::any_of(nodes[id].operands,
+                                             [&](ValueId operand) { return when[index_of(operand)] == When::After; });
+    if (!changes[id] || hoisted[id] || carries == 0) {
       when[id] = When::Before;
-    } else if (is_late || (!feeds_carry[id] && gains_from_time_axis(nodes[id].op))) {
+    } else if (is_late || (!feeds_carry[id] && gains_from_time_axis(nodes[id]))) {
       when[id] = When::After;
     }
   }
@@ -77,9 +66,7 @@ struct Carry {
 
 Carry allocate_carry(Lowering& to, const op::Scan& scan, const Node& input, const Context& context, Var time) {
   const View history = to.allocate(input.type, context, "carry");
-  Buffer& buffer = to.plan[history.access.buffer];
-  buffer.history = {*history.access.dimension_of(time), time, scan.reverse ? 0 : scan.body.passes};
-  ++buffer.shape[buffer.history->dim];
+  ++to.plan.buffers[history.access.buffer].shape[*history.access.dimension_of(time)];
   const auto at = [&](const Affine& row) {
     View view{substitute(history.access, {{time, row}}), context};
     if (row.terms.empty()) view.context.erase(time);
@@ -94,7 +81,7 @@ Carry allocate_carry(Lowering& to, const op::Scan& scan, const Node& input, cons
 
 std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<View>& operands, const Origin& origin) {
   const Graph& body = *scan.body.graph;
-  const Var time = first_time_var + static_cast<Var>(extents.size() - per_example.size());
+  const Var time = var_of(AxisKind::Time, extents.size() - per_example.size());
   extents[time] = scan.body.passes;
   Context context = context_of(operands);
   context.insert(time);
@@ -125,15 +112,15 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
 
   lower_nodes(When::Before);
 
-  Loop loop{.var = time, .length = scan.body.passes, .reverse = scan.reverse};
-  Block* const outer = std::exchange(block, &loop.body);
+  Repeated<Kernel> loop{{time, scan.body.passes, scan.reverse}};
+  Steps<Kernel>* const outer = std::exchange(steps, &loop.body);
   looping.insert(time);
   lower_nodes(When::During);
   for (size_t index = 0; index < carries.size(); ++index)
     copy(output(index), shape_of(index), carries[index].outgoing, origin);
   looping.erase(time);
-  block = outer;
-  block->emplace_back(std::move(loop));
+  steps = outer;
+  steps->emplace_back(std::move(loop));
 
   // Whoever wants a carry's values later reads its history, so they are stored once.
   for (size_t index = 0; index < carries.size(); ++index)

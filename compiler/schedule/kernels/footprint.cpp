@@ -1,4 +1,4 @@
-#include "compiler/schedule/footprint.h"
+#include "compiler/schedule/kernels/footprint.h"
 
 namespace nnc::schedule {
 
@@ -16,16 +16,6 @@ Touch touch_of(const Kernel& kernel, const Access& access, bool writes) {
     }
   }
   return touch;
-}
-
-Footprint footprint_of(const Step& step) {
-  Footprint footprint;
-  for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
-    kernel.for_each_access([&](const Access& access, bool writes) {
-      footprint.push_back(nest.empty() ? touch_of(kernel, access, writes) : Touch{access.buffer, writes});
-    });
-  });
-  return footprint;
 }
 
 bool conflict(const Touch& first, const Touch& second) {

@@ -1,4 +1,4 @@
-#include "compiler/schedule/kernel.h"
+#include "compiler/schedule/kernels/kernel.h"
 
 #include <algorithm>
 #include <bit>
@@ -36,6 +36,11 @@ bool Expr::is(op::Elementwise kind) const {
   return own != nullptr && *own == kind;
 }
 
+bool Expr::is_zero() const {
+  const auto* constant = std::get_if<loop::Constant>(&what);
+  return constant != nullptr && constant->double_bits == 0;
+}
+
 Expr number(double value, DType dtype) { return {loop::Constant{std::bit_cast<uint64_t>(value)}, dtype}; }
 
 ExprId Kernel::add(Expr expr) {
@@ -47,6 +52,12 @@ ExprId Kernel::add(Expr expr) {
 const Axis* Kernel::find_axis(Var var) const {
   const auto found = std::ranges::find(axes, var, &Axis::var);
   return found == axes.end() ? nullptr : &*found;
+}
+
+std::vector<Axis> Kernel::parallel_axes() const {
+  std::vector<Axis> parallel = axes;
+  std::erase_if(parallel, [](const Axis& axis) { return axis.reduced; });
+  return parallel;
 }
 
 std::vector<bool> Kernel::needed_by(const std::vector<ExprId>& roots) const {
@@ -72,14 +83,17 @@ std::vector<bool> Kernel::in_epilogue() const {
 bool Kernel::varies(ExprId id, Var var) const {
   const auto names_var = [&](const Expr& expr) {
     const auto* index = std::get_if<Affine>(&expr.what);
-    return (index && index->coefficient(var) != 0) || (expr.load() && expr.load()->uses(var)) ||
-           std::holds_alternative<Total>(expr.what);
+    return (index && index->coefficient(var) != 0) || (expr.load() && expr.load()->uses(var)) || expr.is_total();
   };
   if (exprs[id].args.empty()) return names_var(exprs[id]);
   const std::vector<bool> needed = needed_by({id});
   for (ExprId other = 0; other <= id; ++other)
     if (needed[other] && names_var(exprs[other])) return true;
   return false;
+}
+
+ExprId Kernel::total() const {
+  return static_cast<ExprId>(std::ranges::find_if(exprs, &Expr::is_total) - exprs.begin());
 }
 
 int64_t Kernel::terms() const {
@@ -134,6 +148,11 @@ Kernel rewrite(const Kernel& kernel, const Substitution& vars,
   append_kernel(result, kernel, vars, [&](const Expr& load) { return loads ? loads(result, load) : std::nullopt; });
   prune(result);
   return result;
+}
+
+Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin) {
+  std::erase_if(axes, [&](const Axis& axis) { return !access.uses(axis.var); });
+  return {.axes = std::move(axes), .exprs = {number(0, dtype)}, .stores = {{access}}, .origin = std::move(origin)};
 }
 
 void prune(Kernel& kernel) {

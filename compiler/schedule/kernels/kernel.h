@@ -8,18 +8,11 @@
 #include <variant>
 #include <vector>
 
-#include "ir/affine.h"
+#include "compiler/schedule/kernels/axis.h"
 #include "ir/graph/graph.h"
 #include "ir/loop/loop.h"
 
 namespace nnc::schedule {
-
-// The batch is `groups` of `members`. Variables sort as a buffer's dimensions do: group, times, member, features.
-constexpr Var group_var = 0;
-constexpr Var block_var = 1;  // counts the blocks of a long product
-constexpr Var first_time_var = 2;
-constexpr Var member_var = 1 << 24;
-constexpr Var feature_var(size_t axis) { return member_var + 1 + static_cast<Var>(axis); }
 
 enum class BufferId : uint32_t {};
 
@@ -39,7 +32,7 @@ struct Access {
   [[nodiscard]] std::optional<int> dimension_of(Var var) const;
 };
 
-/// The result of the kernel's reduction.
+/// The result of the kernel's reduction, plus its argument if it has one: an earlier part of one sum over the batch.
 struct Total {
   bool operator==(const Total&) const = default;
 };
@@ -54,6 +47,11 @@ struct Expr {
   bool operator==(const Expr&) const = default;
 
   [[nodiscard]] const Access* load() const { return std::get_if<Access>(&what); }
+  [[nodiscard]] std::optional<ExprId> row() const {
+    return !load() || args.empty() ? std::nullopt : std::optional(args[0]);
+  }
+  [[nodiscard]] bool is_total() const { return std::holds_alternative<Total>(what); }
+  [[nodiscard]] bool is_zero() const;
   [[nodiscard]] bool is(op::Elementwise kind) const;
 };
 
@@ -72,43 +70,22 @@ struct Reduction {
   std::vector<ExprId> factors;
 };
 
-struct Axis {
-  Var var = 0;
-  int64_t extent = 1;
-  bool reduced = false;
-  int unroll = 1;  // in vectors, along the lanes
-
-  /// Groups and blocks are the outermost loops, never in a vector or a tile.
-  [[nodiscard]] bool is_outer() const { return var <= block_var; }
-};
-
-/// The axes that lie along a vector. They differ where a reduction runs across the lanes, or a kernel transposes.
-struct Lanes {
-  std::optional<Var> term;  // for the reduction's term, or every load if there is none
-  std::optional<Var> out;   // for the rest
-};
-
 struct Kernel {
-  std::vector<Axis> axes;   // outermost first, once tiled
+  std::vector<Axis> axes;
   std::vector<Expr> exprs;  // each after its arguments
   std::optional<Reduction> reduction;
   std::vector<Store> stores;
   Origin origin;
-
-  Lanes lanes;
-  int ways = 1;       // accumulators for each total, which hide the latency of adding
-  double cycles = 0;  // estimated, for a whole run on one thread
-  std::optional<Var>
-      split;  // the axis that the pieces share out; with none, and in no loop over groups, piece 0 runs it
-
-  bool is_replicated = false;  // every piece runs it, for itself
 
   /// Appends an expression, unless it is there already.
   ExprId add(Expr expr);
 
   [[nodiscard]] const Axis* find_axis(Var var) const;
   [[nodiscard]] bool is_product() const { return reduction && reduction->factors.size() == 2; }
-  [[nodiscard]] bool transposes() const { return !reduction && lanes.term != lanes.out; }
+  [[nodiscard]] std::vector<Axis> parallel_axes() const;
+
+  /// The expression that is the result of the reduction.
+  [[nodiscard]] ExprId total() const;
 
   /// How many terms each total has.
   [[nodiscard]] int64_t terms() const;
@@ -137,6 +114,9 @@ void append_kernel(Kernel& to, const Kernel& from, const Substitution& vars, con
 /// The same kernel with loads rewritten or variables substituted. The rewrite adds its expressions to `into`.
 Kernel rewrite(const Kernel& kernel, const Substitution& vars,
                const std::function<std::optional<ExprId>(Kernel& into, const Expr& load)>& = {});
+
+/// A kernel that stores zeros at every point of those `axes` that `access` uses.
+Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin);
 
 /// Drops the expressions that nothing needs.
 void prune(Kernel& kernel);

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "compiler/schedule/plan.h"
+#include "compiler/schedule/kernels/steps.h"
 
 namespace nnc::schedule {
 
@@ -24,7 +24,17 @@ struct Touch {
 using Footprint = std::vector<Touch>;
 
 Touch touch_of(const Kernel& kernel, const Access& access, bool writes);
-Footprint footprint_of(const Step& step);
+
+template <class K>
+Footprint footprint_of(const Step<K>& step) {
+  Footprint footprint;
+  for_each_kernel(step, [&](const Kernel& kernel, const Nest& nest) {
+    kernel.for_each_access([&](const Access& access, bool writes) {
+      footprint.push_back(nest.empty() ? touch_of(kernel, access, writes) : Touch{access.buffer, writes});
+    });
+  });
+  return footprint;
+}
 
 /// Whether they may meet at an element that one of them writes.
 bool conflict(const Touch& first, const Touch& second);

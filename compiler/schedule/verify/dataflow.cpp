@@ -1,0 +1,98 @@
+// The life of an element: it may be zeroed, then it is set, then it may be added to, and only then is it read.
+// A variable's old value is read before its new one is set.
+#include <algorithm>
+
+#include "compiler/schedule/verify/elements.h"
+
+namespace nnc::schedule::rules {
+namespace {
+
+using Kind = Buffer::Kind;
+
+/// How many passes of a loop after `first` reaches an element `second` does, if that is the same for every element.
+std::optional<int64_t> passes_between(const Use& first, const Use& second, const Loop& loop) {
+  if (loop.length == 1 || (!first.access->uses(loop.var) && !second.access->uses(loop.var))) return 0;
+  const std::optional<int> dim = first.access->dimension_of(loop.var);
+  if (!dim || second.access->dimension_of(loop.var) != dim) return std::nullopt;
+  const Affine& a = first.access->index[*dim];
+  const Affine& b = second.access->index[*dim];
+  if (a.coefficient(loop.var) != 1 || b.coefficient(loop.var) != 1) return std::nullopt;
+  return loop.reverse ? b.constant - a.constant : a.constant - b.constant;
+}
+
+/// Whether `first` is done with any element before `second` reaches it.
+bool precedes(const Use& first, const Use& second) {
+  const Nest& a = first.run->nest;
+  const Nest& b = second.run->nest;
+  for (size_t depth = 0; depth < std::min(a.size(), b.size()) && a[depth] == b[depth]; ++depth) {
+    const std::optional<int64_t> passes = passes_between(first, second, *a[depth]);
+    if (passes != 0) return passes > 0;
+  }
+  return first.position < second.position;
+}
+
+/// A kernel evaluates a point before it stores it, but other points may need the element for their terms.
+bool updates_in_place(const Use& load, const Use& store) {
+  if (load.run != store.run || *load.access != *store.access) return false;
+  const Kernel& kernel = load.run->kernel;
+  const auto is_load = [&](const Expr& expr) { return expr.load() == load.access; };
+  return !kernel.in_term()[std::ranges::find_if(kernel.exprs, is_load) - kernel.exprs.begin()];
+}
+
+bool zeroes(const Use& store) {
+  return !store.store->accumulates && store.run->kernel.exprs[store.store->value].is_zero();
+}
+
+/// For two stores, the first of them earlier in the listing.
+bool are_in_order(const Use& first, const Use& second) {
+  return (second.store->accumulates || zeroes(first)) && precedes(first, second);
+}
+
+/// A store that is the same in each pass of a loop is good for that pass alone.
+void check_overwritten(const Listing& listing, const Use& store) {
+  for (const Loop* loop : store.run->nest) {
+    if (loop->length == 1 || store.access->uses(loop->var)) continue;
+    for (const Use& use : listing.uses(store.access->buffer))
+      if (std::ranges::count(use.run->nest, loop) == 0 || use.access->uses(loop->var))
+        listing.refuse(use, "beyond the pass of a loop that writes it afresh");
+  }
+}
+
+void check_buffer(const Listing& listing, BufferId id, std::vector<const Use*>& stores) {
+  const Buffer& buffer = listing.buffers[id];
+  const std::span<const Use> uses = listing.uses(id);
+  const bool is_variable = buffer.kind == Kind::Variable;
+  const bool is_given = buffer.kind == Kind::Constant || buffer.is_dense();
+  stores.clear();
+  for (const Use& store : uses) {
+    if (!store.store) continue;
+    if (is_given) listing.refuse(store, "though it is given");
+    check_overwritten(listing, store);
+    for (const Use* earlier : stores)
+      if (!are_in_order(*earlier, store) && share_an_element(*earlier, store))
+        listing.refuse(store, "over what another store has left");
+    stores.push_back(&store);
+
+    for (const Use& load : uses) {
+      if (load.store) continue;
+      const bool is_in_order =
+          is_variable ? precedes(load, store) || updates_in_place(load, store) : precedes(store, load);
+      if (!is_in_order && share_an_element(load, store))
+        listing.refuse(load, is_variable ? "after it is updated" : "before a store to it");
+    }
+  }
+
+  const bool must_be_written =
+      is_variable ? !stores.empty() : buffer.kind == Kind::Result || (!is_given && !uses.empty());
+  std::erase_if(stores, [](const Use* store) { return store->store->accumulates; });
+  if (must_be_written && !cover(stores, buffer.shape)) listing.refuse(id, "has elements that nothing sets");
+}
+
+}  // namespace
+
+void check_dataflow(const Listing& listing) {
+  std::vector<const Use*> stores;
+  for (const BufferId id : listing.buffers.ids()) check_buffer(listing, id, stores);
+}
+
+}  // namespace nnc::schedule::rules
