@@ -125,7 +125,9 @@ struct Executable::State {
 };
 
 Executable::Executable(const Graph& graph, const Options& options, runtime::Ranks& ranks)
-    : state_(std::make_unique<State>(compile(graph, for_one_of(ranks, options)), ranks)) {}
+    : Executable(compile(graph, for_one_of(ranks, options)), ranks) {}
+Executable::Executable(const std::string& object, runtime::Ranks& ranks)
+    : state_(std::make_unique<State>(object, ranks)) {}
 Executable::Executable(Executable&&) noexcept = default;
 Executable& Executable::operator=(Executable&&) noexcept = default;
 Executable::~Executable() = default;

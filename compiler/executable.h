@@ -37,6 +37,8 @@ class Executable {
   /// Compiles, or loads from the cache. Variables start as zeros. Throws `Error` if memory would not suffice.
   /// Each of the `ranks` takes its share of every batch, and all get the shared results of the whole.
   Executable(const Graph& graph, const Options& options, runtime::Ranks& ranks = runtime::alone);
+  /// Loads what `compile` made.
+  explicit Executable(const std::string& object, runtime::Ranks& ranks = runtime::alone);
   Executable(Executable&&) noexcept;
   Executable& operator=(Executable&&) noexcept;
   ~Executable();

@@ -1,1 +1,1 @@
-nnc_test(compiler_tests nnc_test_compiled nnc_codegen nnc_schedule)
+nnc_test(compiler_tests nnc_test_scrambled)

@@ -1,6 +1,5 @@
 // Compiled code against the evaluator, on seeded random graphs.
 #include <array>
-#include <cstdlib>
 
 #include <gtest/gtest.h>
 
@@ -8,24 +7,16 @@
 #include "tests/support/compiled/run.h"
 #include "tests/support/difference.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/seeds.h"
 
 namespace nnc::testing {
 namespace {
 
-constexpr uint32_t shards = 4;
-
-uint32_t from_environment(const char* name, uint32_t otherwise) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? std::stoul(value) : otherwise;
-}
-
 class RandomGraphs : public ::testing::TestWithParam<uint32_t> {};
 
-// NNC_FIRST_SEED and NNC_SEEDS make a longer hunt of it.
 TEST_P(RandomGraphs, AgreeWithTheEvaluatorAtAnyThreadCount) {
-  const uint32_t first = from_environment("NNC_FIRST_SEED", 0);
   const std::vector<std::string> cpus = runnable_cpus();
-  for (uint32_t seed = first + GetParam(); seed < first + from_environment("NNC_SEEDS", 120); seed += shards) {
+  for (const uint32_t seed : seeds_of(GetParam(), 120)) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const Graph original = random_graph(seed);
     const Graph graph = seed % 2 == 0 ? transforms::simplify(original) : transforms::prune(original);
@@ -38,7 +29,8 @@ TEST_P(RandomGraphs, AgreeWithTheEvaluatorAtAnyThreadCount) {
     Options options{
         .batch = batch, .precision = is_double ? Precision::F64 : Precision::F32, .cpu = cpus[seed % cpus.size()]};
     const Batch alone = run_compiled(graph, inputs, examples, options);
-    EXPECT_EQ(difference(evaluate(graph, inputs, examples), alone, is_double ? 1e-10 : 2e-4), "");
+    EXPECT_EQ(difference(evaluate(graph, inputs, examples), alone, is_double ? 1e-10 : 2e-4, is_double ? 1e-13 : 1e-5),
+              "");
     options.threads = 2 + static_cast<int>(seed / 3 % 3);
     EXPECT_EQ(difference(alone, run_compiled(graph, inputs, examples, options), 0), "");
   }

@@ -7,8 +7,9 @@
 
 namespace nnc::testing {
 
-/// Empty if each of `expected`'s tensors is in `actual`, within `tolerance` times 1 plus its largest finite magnitude.
-/// Else it describes the first difference. A single tensor stands for every example.
-std::string difference(const Batch& expected, const Batch& actual, double tolerance);
+/// Empty if each of `expected`'s outputs is in `actual`, within `tolerance` times its own largest finite magnitude in
+/// any example. Else it describes the first difference. A single tensor stands for every example.
+/// Only an output whose terms may cancel needs `noise`, a difference that is allowed at any size.
+std::string difference(const Batch& expected, const Batch& actual, double tolerance, double noise = 0);
 
 }  // namespace nnc::testing

@@ -3,40 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <random>
 
 #include "ir/graph/dependence.h"
 #include "ir/graph/differentiate.h"
+#include "tests/support/dice.h"
 
 namespace nnc::testing {
 namespace {
 
 using enum op::Elementwise;
 using op::Role;
-
-/// Draws without the standard distributions, which differ between libraries.
-class Dice {
- public:
-  explicit Dice(uint32_t seed) : engine_(seed) {}
-
-  int below(int64_t count) { return static_cast<int>(engine_() % count); }
-  bool one_in(int count) { return below(count) == 0; }
-  double fraction() { return (below(129) - 64) / 64.0; }
-
-  template <class T>
-  T among(std::initializer_list<T> items) {
-    return items.begin()[below(items.size())];
-  }
-
-  template <class List>
-  List shuffled(List list) {
-    for (size_t i = list.size(); i > 1; --i) std::swap(list[i - 1], list[below(i)]);
-    return list;
-  }
-
- private:
-  std::mt19937 engine_;
-};
 
 /// Grows the top graph, or a scan's body. Every value in `pool_` is a float of magnitude at most about 2.
 class Generator {
@@ -62,12 +38,13 @@ class Generator {
   using Move = Value (Generator::*)(Value);
 
   void grow(int count) {
-    static constexpr std::array<Move, 20> moves{
+    static constexpr std::array<Move, 24> moves{
         &Generator::unary,      &Generator::unary,      &Generator::binary,  &Generator::binary,
         &Generator::selection,  &Generator::view,       &Generator::view,    &Generator::part,
         &Generator::pieces,     &Generator::reduction,  &Generator::product, &Generator::product,
         &Generator::product,    &Generator::windows,    &Generator::rows,    &Generator::recurrence,
-        &Generator::recurrence, &Generator::derivative, &Generator::centred, &Generator::marked};
+        &Generator::recurrence, &Generator::derivative, &Generator::centred, &Generator::marked,
+        &Generator::in_parts,   &Generator::in_parts,   &Generator::tied,    &Generator::added_products};
     for (int i = 0; i < count; ++i) {
       const Value x = dice_.one_in(5) ? pool_[dice_.below(std::ssize(pool_))] : pool_.back();
       pool_.push_back((this->*moves[dice_.below(moves.size())])(x));
@@ -85,13 +62,15 @@ class Generator {
     builder_.origin.part = Part::Update;
     for (size_t i = 0; i < variables.size(); ++i) {
       graph_.outputs.push_back({variables[i].as<op::Input>()->name, (variables[i] - gradients[i]).id});
+      // Beside its variable, a small gradient would not show.
+      if (dice_.one_in(3)) graph_.outputs.push_back({fmt::format("gradient:{}", i), gradients[i].id});
     }
   }
 
   // Sizes and operands.
 
   int64_t size(int64_t most) {
-    const int64_t size = dice_.among({1, 2, 3, 5, 5, 8, 16, 17, 17, 32, 100});
+    const int64_t size = dice_.among({1, 2, 3, 5, 5, 8, 13, 16, 17, 17, 32, 45, 64, 100});
     return size <= most ? size : 1 + dice_.below(std::clamp<int64_t>(most, 1, 5));
   }
 
@@ -251,6 +230,70 @@ class Generator {
     if (shape[axis] == length) return concat({floats(shape), x}, axis);
     const Value head = unary(slice(x, axis, 0, shape[axis]));
     return concat(dice_.shuffled(std::vector{head, slice(x, axis, shape[axis], length - shape[axis])}), axis);
+  }
+
+  /// A product along the last axis.
+  static Value dense(Value x, Value weight, bool transposed = false) {
+    const std::string rest = std::string("abcdefg").substr(0, x.rank() - 1);
+    return contract(x, weight, {rest + "i", transposed ? "oi" : "io", rest + "o"});
+  }
+
+  Value dense(Value x, int64_t size) { return dense(x, floats({x.shape().back(), size})); }
+
+  /// A buffer with several writers, whose readers each take a part. They also read an older value, and merging with
+  /// its kernel draws them up between the writers.
+  Value in_parts(Value x) {
+    x = with_axis(x);
+    const int last = x.rank() - 1;
+    const int64_t terms = x.shape().back();
+    const int64_t width = size(terms * room(x) / 2);
+    const int count = dice_.among({2, 2, 3});
+    const int64_t skipped = x.rank() > 1 && x.shape()[0] > 1 ? dice_.below(2) : 0;
+    Shape shape = x.shape();
+    shape[0] -= skipped;
+    shape.back() = dice_.one_in(2) ? width : size(terms * room(x));
+    const Value older = math::tanh(exact(shape));
+
+    std::vector<Value> parts;
+    while (parts.size() < count) parts.push_back(dice_.one_in(2) ? dense(x, width) : squashed(dense(x, width), terms));
+    const int axis = x.rank() > 1 && skipped == 0 && dice_.one_in(3) ? 0 : last;
+    Value whole = concat(parts, axis);
+    if (skipped > 0) whole = slice(whole, 0, skipped, shape[0]);
+
+    std::vector<Value> readers;
+    const int64_t length = parts[0].shape()[axis];
+    for (const int part : dice_.shuffled(all_axes(count))) {
+      const int64_t start = part * length - (part > 0 && dice_.one_in(5) ? 1 : 0);
+      const Value taken = slice(whole, axis, start, length);
+      const bool is_elementwise = shape.back() == width && dice_.one_in(3);
+      readers.push_back(squashed((is_elementwise ? taken : dense(taken, shape.back())) + older, terms * width));
+    }
+    return math::sin(*total(readers));
+  }
+
+  /// One weight, used several times and in several ways.
+  Value tied(Value x) {
+    x = with_axis(x);
+    const int64_t length = x.shape().back();
+    if (length * length > 4 * options_.largest) return unary(x);
+    const Value weight = input({DType::Float, {length, length}}, Role::Variable);
+    for (int use = dice_.among({2, 3, 4}); use > 0; --use) {
+      const Shape rows(x.shape().begin(), x.shape().end() - 1);
+      x = dice_.one_in(4)   ? math::sin(x + builder_.add(op::Gather{}, {weight, ints(rows)}))
+          : dice_.one_in(3) ? squashed(dense(x, transpose(weight, {1, 0})), length)
+                            : squashed(dense(x, weight, dice_.one_in(2)), length);
+    }
+    return x;
+  }
+
+  Value added_products(Value x) {
+    x = with_axis(x);
+    const int64_t terms = x.shape().back();
+    const int64_t width = size(terms * room(x));
+    const Value first = dense(x, width);
+    const Value added = first + (dice_.one_in(2) ? dense(unary(x), width) : floats(first.shape()));
+    const Value y = sum(added, some_axes(x.rank()));
+    return squashed(y, terms * element_count(added.shape()) / element_count(y.shape()));
   }
 
   Value reduction(Value x) {

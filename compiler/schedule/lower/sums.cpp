@@ -22,6 +22,13 @@ bool is_sum(const Node& node) {
   return is<op::BatchSum>(node) || (reduce && reduce->kind == op::Reduction::Sum);
 }
 
+/// An addition of a bias is better left whole: a product's epilogue does it for nothing.
+bool adds_equals(const Graph& graph, const Node& node) {
+  return is_addition(node) && std::ranges::all_of(node.operands, [&](ValueId id) {
+           return graph[id].per_example == node.per_example && !is<op::Broadcast>(graph[id]);
+         });
+}
+
 std::vector<int> count_uses(const Graph& graph) {
   std::vector<int> uses(graph.size());
   for (const Output& output : graph.outputs) ++uses[index_of(output.value)];
@@ -47,7 +54,7 @@ class Distributor {
       if (summed_outputs[output]) mark(from.outputs[output].value);
     for (size_t index = from.size(); index-- > 0;) {
       const Node& node = from[id_at(index)];
-      if (is_sum(node) || (is_summed_[index] && (is_addition(node) || is<op::Transpose>(node))))
+      if (is_sum(node) || (is_summed_[index] && (adds_equals(from, node) || is<op::Transpose>(node))))
         std::ranges::for_each(node.operands, mark);
       if (const auto* result = std::get_if<op::Result>(&node.op)) {
         const auto [entry, is_first] = summed_results_[node.operands[0]].emplace(result->index, is_summed_[index]);
@@ -72,7 +79,8 @@ class Distributor {
     if (is_sum(node) || is<op::Transpose>(node)) {
       for (const Value term : operand(0).values) terms.values.push_back(builder_.add(node.op, {term}));
       terms.has_product = operand(0).has_product && !is<op::BatchSum>(node);
-    } else if (is_addition(node) && is_summed_[index_of(id)] && (operand(0).has_product || operand(1).has_product)) {
+    } else if (adds_equals(from_, node) && is_summed_[index_of(id)] &&
+               (operand(0).has_product || operand(1).has_product)) {
       terms = {operand(0).values, true};
       std::ranges::copy(operand(1).values, std::back_inserter(terms.values));
     } else {

@@ -4,7 +4,6 @@
 #include <list>
 #include <numeric>
 
-#include "compiler/executable.h"
 #include "compiler/frontend/frontend.h"
 
 namespace nnc::testing {
@@ -18,12 +17,18 @@ Model model_of(const std::string& text) {
 
 Batch run_compiled(const Graph& graph, const Batch& inputs, size_t examples, const Options& options,
                    runtime::Ranks& ranks) {
-  Options wide = options;
+  Executable executable(graph, with_double_fields(graph, options), ranks);
+  return run(executable, graph, inputs, examples);
+}
+
+Options with_double_fields(const Graph& graph, Options options) {
   for (ValueId id : graph.inputs())
     if (const auto& input = std::get<op::Input>(graph[id].op); input.role == op::Role::Data)
-      wide.data[input.name] = {Storage::F64, element_count(input.type.shape)};
-  Executable executable(graph, wide, ranks);
+      options.data[input.name] = {Storage::F64, element_count(input.type.shape)};
+  return options;
+}
 
+Batch run(Executable& executable, const Graph& graph, const Batch& inputs, size_t examples) {
   std::list<std::vector<double>> fields;
   Counters counters;
   for (const auto& [name, tensors] : inputs) {

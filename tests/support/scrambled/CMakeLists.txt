@@ -1,0 +1,1 @@
+nnc_library(nnc_test_scrambled PUBLIC nnc_test_compiled nnc_schedule nnc_codegen)
