@@ -5,6 +5,7 @@
 
 #include "compiler/pipeline.h"
 #include "compiler/transforms/programs.h"
+#include "ir/graph/value.h"
 #include "tests/support/compiled/run.h"
 #include "tests/support/difference.h"
 #include "tests/support/random_graph.h"
@@ -12,8 +13,12 @@
 namespace nnc::testing {
 namespace {
 
+Model trained(const std::string& body, const std::string& optimizer = "sgd(0.1, momentum = 0.5)") {
+  return model_of(body + "\ntrain {\n  loss = mean(square(out))\n  optimizer = " + optimizer + "\n}\n");
+}
+
 Graph step_of(const std::string& body, const std::string& optimizer = "sgd(0.1, momentum = 0.5)") {
-  const Model model = model_of(body + "\ntrain {\n  loss = mean(square(out))\n  optimizer = " + optimizer + "\n}\n");
+  const Model model = trained(body, optimizer);
   return transforms::training_step(model, model.stages[0]);
 }
 
@@ -85,6 +90,16 @@ TEST_P(WholeModels, AgreeWithTheEvaluatorAndGiveTheSameBitsOnAnyThreads) {
   }
 }
 
+// Beside the weights that it is added to, a small gradient would not show.
+TEST_P(WholeModels, HaveTheEvaluatorsGradients) {
+  const Model model = trained(GetParam().model);
+  const Graph graph = transforms::gradients(model, model.stages[0]);
+  const int64_t batch = GetParam().batch;
+  const Batch inputs = random_inputs(graph, batch, 1);
+  const Batch found = run_compiled(graph, inputs, batch, {.batch = batch, .threads = 2});
+  EXPECT_EQ(difference(evaluate(graph, inputs, batch), found, 1e-4), "");
+}
+
 INSTANTIATE_TEST_SUITE_P(Scheduler, WholeModels,
                          ::testing::Values(Case{"Dense", dense(170, 131), 50}, Case{"DenseAlone", dense(300, 257), 1},
                                            Case{"Recurrent", recurrent(9), 33},
@@ -92,6 +107,43 @@ INSTANTIATE_TEST_SUITE_P(Scheduler, WholeModels,
                                            Case{"Convolutional", convolutional, 40},
                                            Case{"ConvolutionalAlone", convolutional, 1},
                                            Case{"Attentive", attentive, 7}, Case{"Twice", twice, 4}));
+
+/// Two layers read the halves of a `concat`. The first is drawn up between its writers, to merge with `p`.
+Model halves(int rows, int inputs, int width, int outputs) {
+  return model_of(fmt::format(R"(
+    input x: float[{0} + 1, {1}]
+    input z: float[{0}, {3}] = normal()
+    layer left = Linear({1}, {2})
+    layer right = Linear({1}, {2})
+    layer from_left = Linear({2}, {3})
+    layer from_right = Linear({2}, {3})
+    let p = tanh(z)
+    let both = concat([left(x), right(x)], 1)
+    output first = from_left(both[1:, :{2}]) + p
+    output second = from_right(both[1:, {2}:]) + p
+    train {{ loss = mean(square(first)) + mean(square(second)) }})", rows, inputs, width, outputs));
+}
+
+TEST(Scheduler, NeverReusesACopyOfAHalfWrittenBuffer) {
+  const Model small = halves(8, 32, 8, 5);
+  const Model large = halves(64, 64, 16, 65);
+  for (const auto& [graph, batch] : {std::pair{transforms::prediction(small, small.outputs, {"z"}), 1},
+                                     {transforms::gradients(large, large.stages[0], {"z"}), 16}}) {
+    const Batch inputs = random_inputs(graph, 1, 1);
+    for (const std::string& cpu : runnable_cpus())
+      EXPECT_EQ(difference(evaluate(graph, inputs), run_compiled(graph, inputs, 1, {.batch = batch, .cpu = cpu}), 1e-4), "");
+  }
+}
+
+// Draws follow from an example's place. Here every place past the real ones gives NaN, which no weight of 0 would hide.
+TEST(Scheduler, PaddingDrawsWhatTheFirstExampleDoes) {
+  Graph graph;
+  Builder builder(graph);
+  const Value place = convert(builder.input(":position", op::Role::Position, {DType::Int}), DType::Float);
+  const Value weight = builder.input(":weight", op::Role::Weight, {});
+  graph.outputs.push_back({"mean", batch_sum(weight * math::sqrt(2.5 - place)).id});
+  EXPECT_EQ(difference(evaluate(graph, {}, 3), run_compiled(graph, {}, 3, {.batch = 20}), 1e-6), "");
+}
 
 TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   const std::string plan = fused(step_of(dense(300, 200), "adam()"), {.batch = 16});

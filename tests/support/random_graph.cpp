@@ -215,7 +215,7 @@ class Generator {
     const int64_t reach = (count - 1) * stride;
     const int64_t whole = pads ? reach + 1 + dice_.below(4) : length;
     const bool flips = dice_.one_in(4);
-    const int64_t start = dice_.below(whole - reach) + (flips ? reach : 0);
+    const int64_t start = (dice_.one_in(3) ? 0 : dice_.below(whole - reach)) + (flips ? reach : 0);
     const int64_t step = flips ? -stride : stride;
     return pads ? builder_.add(op::Pad{axis, start, step, whole}, {x}) : slice(x, axis, start, count, step);
   }
@@ -244,15 +244,16 @@ class Generator {
   /// its kernel draws them up between the writers.
   Value in_parts(Value x) {
     x = with_axis(x);
+    if (x.rank() == 1 && room(x) > 1) x = contract(floats({1 + size(room(x) - 1)}), x, {"a", "b", "ab"});
     const int last = x.rank() - 1;
     const int64_t terms = x.shape().back();
     const int64_t width = size(terms * room(x) / 2);
     const int count = dice_.among({2, 2, 3});
-    const int64_t skipped = x.rank() > 1 && x.shape()[0] > 1 ? dice_.below(2) : 0;
+    const int64_t skipped = x.rank() > 1 && x.shape()[0] > 1 && !dice_.one_in(3) ? 1 : 0;
     Shape shape = x.shape();
     shape[0] -= skipped;
     shape.back() = dice_.one_in(2) ? width : size(terms * room(x));
-    const Value older = math::tanh(exact(shape));
+    const Value older = math::sin(input({DType::Float, shape}, Role::Variable) * score(x));
 
     std::vector<Value> parts;
     while (parts.size() < count) parts.push_back(dice_.one_in(2) ? dense(x, width) : squashed(dense(x, width), terms));
@@ -297,6 +298,7 @@ class Generator {
   }
 
   Value reduction(Value x) {
+    if (x.rank() > 0 && dice_.one_in(3)) x = part(dense(x, x.shape().back()) / static_cast<double>(x.shape().back()));
     const std::vector<int> axes = some_axes(x.rank());
     const bool sums = options_.smooth || dice_.one_in(2);
     Value y = reduce(sums ? op::Reduction::Sum : dice_.among({op::Reduction::Max, op::Reduction::Min}), x, axes);
