@@ -222,7 +222,7 @@ class Generator {
 
   /// Splits an axis and joins it again, or lengthens it.
   Value pieces(Value x) {
-    x = with_axis(x);
+    x = dice_.one_in(3) ? part(math::sin(x)) : with_axis(x);
     const int axis = dice_.below(x.rank());
     Shape shape = x.shape();
     const int64_t length = shape[axis];
@@ -267,9 +267,10 @@ class Generator {
       const int64_t start = part * length - (part > 0 && dice_.one_in(5) ? 1 : 0);
       const Value taken = slice(whole, axis, start, length);
       const bool is_elementwise = shape.back() == width && dice_.one_in(3);
-      readers.push_back(squashed((is_elementwise ? taken : dense(taken, shape.back())) + older, terms * width));
+      const Value reader = squashed((is_elementwise ? taken : dense(taken, shape.back())) + older, terms * width);
+      readers.push_back(dense(reader, std::min<int64_t>(shape.back(), 3)));
     }
-    return math::sin(*total(readers));
+    return squashed(*total(readers), count * shape.back());
   }
 
   /// One weight, used several times and in several ways.
@@ -298,7 +299,7 @@ class Generator {
   }
 
   Value reduction(Value x) {
-    if (x.rank() > 0 && dice_.one_in(3)) x = part(dense(x, x.shape().back()) / static_cast<double>(x.shape().back()));
+    if (x.rank() > 0 && dice_.one_in(3)) x = part(dense(x / static_cast<double>(x.shape().back()), x.shape().back()));
     const std::vector<int> axes = some_axes(x.rank());
     const bool sums = options_.smooth || dice_.one_in(2);
     Value y = reduce(sums ? op::Reduction::Sum : dice_.among({op::Reduction::Max, op::Reduction::Min}), x, axes);

@@ -36,8 +36,8 @@ Batch run(Executable& executable, const Graph& graph, const Batch& inputs, size_
     for (const Tensor& tensor : tensors) values.insert(values.end(), tensor.values.begin(), tensor.values.end());
     executable.bind(name, values.data());
     if (executable.has(name)) executable.write(executable.find(name), std::span<const double>(values));
-    if (name == "seed") counters.seed = static_cast<int32_t>(values[0]);
-    if (name == "step") counters.step = static_cast<int32_t>(values[0]);
+    for (const auto& [counter, member] : counter_members)
+      if (name == counter) counters.*member = static_cast<int32_t>(values[0]);
   }
   std::vector<int32_t> rows(examples);
   std::iota(rows.begin(), rows.end(), 0);
