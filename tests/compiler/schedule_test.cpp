@@ -121,7 +121,8 @@ Model halves(int rows, int inputs, int width, int outputs) {
     let both = concat([left(x), right(x)], 1)
     output first = from_left(both[1:, :{2}]) + p
     output second = from_right(both[1:, {2}:]) + p
-    train {{ loss = mean(square(first)) + mean(square(second)) }})", rows, inputs, width, outputs));
+    train {{ loss = mean(square(first)) + mean(square(second)) }})",
+                              rows, inputs, width, outputs));
 }
 
 TEST(Scheduler, NeverReusesACopyOfAHalfWrittenBuffer) {
@@ -131,7 +132,8 @@ TEST(Scheduler, NeverReusesACopyOfAHalfWrittenBuffer) {
                                      {transforms::gradients(large, large.stages[0], {"z"}), 16}}) {
     const Batch inputs = random_inputs(graph, 1, 1);
     for (const std::string& cpu : runnable_cpus())
-      EXPECT_EQ(difference(evaluate(graph, inputs), run_compiled(graph, inputs, 1, {.batch = batch, .cpu = cpu}), 1e-4), "");
+      EXPECT_EQ(difference(evaluate(graph, inputs), run_compiled(graph, inputs, 1, {.batch = batch, .cpu = cpu}), 1e-4),
+                "");
   }
 }
 

@@ -38,13 +38,14 @@ class Generator {
   using Move = Value (Generator::*)(Value);
 
   void grow(int count) {
-    static constexpr std::array<Move, 24> moves{
+    static constexpr std::array<Move, 25> moves{
         &Generator::unary,      &Generator::unary,      &Generator::binary,  &Generator::binary,
         &Generator::selection,  &Generator::view,       &Generator::view,    &Generator::part,
         &Generator::pieces,     &Generator::reduction,  &Generator::product, &Generator::product,
         &Generator::product,    &Generator::windows,    &Generator::rows,    &Generator::recurrence,
         &Generator::recurrence, &Generator::derivative, &Generator::centred, &Generator::marked,
-        &Generator::in_parts,   &Generator::in_parts,   &Generator::tied,    &Generator::added_products};
+        &Generator::in_parts,   &Generator::in_parts,   &Generator::tied,    &Generator::added_products,
+        &Generator::moved_on};
     for (int i = 0; i < count; ++i) {
       const Value x = dice_.one_in(5) ? pool_[dice_.below(std::ssize(pool_))] : pool_.back();
       pool_.push_back((this->*moves[dice_.below(moves.size())])(x));
@@ -222,7 +223,7 @@ class Generator {
 
   /// Splits an axis and joins it again, or lengthens it.
   Value pieces(Value x) {
-    x = dice_.one_in(3) ? part(math::sin(x)) : with_axis(x);
+    x = with_axis(x);
     const int axis = dice_.below(x.rank());
     Shape shape = x.shape();
     const int64_t length = shape[axis];
@@ -273,6 +274,24 @@ class Generator {
     return squashed(*total(readers), count * shape.back());
   }
 
+  /// A value whose only reader copies or sums all of it or its start, as pads, concats and reshapes do.
+  Value moved_on(Value x) {
+    x = with_axis(x);
+    x = dice_.one_in(2) ? math::sin(x) : dense(x / static_cast<double>(x.shape().back()), size(x.shape().back()));
+    for (int moves = dice_.among({1, 2, 3}); moves > 0 && x.rank() > 0; --moves) {
+      const int axis = dice_.below(x.rank());
+      const int64_t length = x.shape()[axis] - (x.shape()[axis] > 2 && dice_.one_in(3) ? 1 : 0);
+      x = slice(x, axis, 0, length);
+      switch (dice_.below(4)) {
+        case 0: x = builder_.add(op::Pad{axis, 1, 1, length + 2}, {x}); break;
+        case 1: x = concat(dice_.shuffled(std::vector{x, slice(floats(x.shape()), axis, 0, 1)}), axis); break;
+        case 2: x = reshape(x, {element_count(x.shape())}); break;
+        default: return squashed(sum(x, {axis}), length);
+      }
+    }
+    return x;
+  }
+
   /// One weight, used several times and in several ways.
   Value tied(Value x) {
     x = with_axis(x);
@@ -299,7 +318,6 @@ class Generator {
   }
 
   Value reduction(Value x) {
-    if (x.rank() > 0 && dice_.one_in(3)) x = part(dense(x / static_cast<double>(x.shape().back()), x.shape().back()));
     const std::vector<int> axes = some_axes(x.rank());
     const bool sums = options_.smooth || dice_.one_in(2);
     Value y = reduce(sums ? op::Reduction::Sum : dice_.among({op::Reduction::Max, op::Reduction::Min}), x, axes);
