@@ -147,6 +147,15 @@ TEST(Scheduler, PaddingDrawsWhatTheFirstExampleDoes) {
   EXPECT_EQ(difference(evaluate(graph, {}, 3), run_compiled(graph, {}, 3, {.batch = 20}), 1e-6), "");
 }
 
+TEST(Scheduler, KeepsEveryRowOfASequenceThatIsWrittenRowByRow) {
+  const Model model = model_of(
+      "input x: float[5]\nfn pass(h, row) = (tanh(h + row), none)\n"
+      "output out = scan(pass, x, stack([sin(x), cos(x), exp(x)]))[0]");
+  const Graph graph = transforms::prediction(model, model.outputs);
+  const Batch inputs = random_inputs(graph, 2, 1);
+  EXPECT_EQ(difference(evaluate(graph, inputs, 2), run_compiled(graph, inputs, 2, {.batch = 2}), 1e-6), "");
+}
+
 TEST(Scheduler, PutsBiasActivationAndUpdateInsideProducts) {
   const std::string plan = fused(step_of(dense(300, 200), "adam()"), {.batch = 16});
   EXPECT_EQ(count_of(kernel_with(plan, "tanh("), "a.bias["), 1) << plan;

@@ -12,7 +12,7 @@ struct Use {
   Interval now;
 };
 
-/// If one loop walks along a dimension, how many of its latest indices are alive at once. Outside a scan's loop, its
+/// If one loop fills a dimension, how many of its latest indices are alive at once. Outside a scan's loop, its
 /// first carry may be written and its last read.
 std::optional<int64_t> indices_alive(const std::vector<Use>& uses, int dim) {
   const Loop* walker = nullptr;
@@ -29,7 +29,8 @@ std::optional<int64_t> indices_alive(const std::vector<Use>& uses, int dim) {
     high = walker ? std::max(high, index.constant) : index.constant;
     walker = loop;
   }
-  if (!walker) return std::nullopt;
+  const auto fills = [&](const Use& use) { return use.writes && !use.access.index[dim].terms.empty(); };
+  if (std::ranges::none_of(uses, fills)) return std::nullopt;
 
   const int64_t last = walker->reverse ? low : high + walker->length - 1;
   const auto is_served = [&](const Use& use) {
