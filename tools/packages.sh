@@ -5,7 +5,7 @@ build_packages=(ccache clang-19 cmake lld-19 llvm-19-dev ninja-build pkg-config 
   libutf8proc-dev libzip-dev libzstd-dev nlohmann-json3-dev protobuf-compiler zlib1g-dev)
 data_packages=(dataset-fashion-mnist)
 test_packages=(g++ libgmock-dev libgtest-dev libonnx-testdata libopenmpi-dev openmpi-bin python3 "${data_packages[@]}")
-lint_packages=(clang-format-19 clang-tidy-19 mypy)
+lint_packages=(clang-format-19 clang-tidy-19)
 
 # Compiled models are tested on AArch64 too, and on x86 processors older than this one.
 if [[ $(uname -m) == x86_64 ]]; then
