@@ -272,6 +272,14 @@ TEST(Scheduler, PredictingKeepsNoHistory) {
   EXPECT_LT(memory_needed(transforms::prediction(model, model.outputs), {.batch = 16}), 16 * 4000 * 64);
 }
 
+// Rounding a weight is work for no group, and must not cut the loop over groups in two.
+TEST(Scheduler, OnOneThreadKeepsOneGroupsValuesAtATime) {
+  const Model model = model_of(
+      "input x: float[200, 64]\nlayer a = Linear(64, 64)\nlayer b = Linear(64, 64)\noutput y = mean(b(tanh(a(x))), 0)");
+  const Graph graph = transforms::prediction(model, model.outputs);
+  EXPECT_LT(memory_needed(graph, {.batch = 256, .precision = Precision::BF16}), 256 * 200 * 64);
+}
+
 TEST(Scheduler, CutsLargeStepsForSixteenCores) {
   EXPECT_EQ(count_of(fused(step_of(dense(1024, 1024)), {.batch = 512, .threads = 16}), "threads: 16"), 1);
   EXPECT_EQ(count_of(fused(step_of(dense(3, 5)), {.batch = 32, .threads = 16}), "threads: 1;"), 1);

@@ -126,7 +126,7 @@ Sharing share_among(const Ordered& plan, const std::vector<Footprint>& footprint
 
   Sharing sharing{.pieces = pieces, .cycles = choice.cycles};
   for (size_t step = 0; step < items.size(); ++step) sharing.splits.push_back(splits[step][choice.picks[step]]);
-  sharing.phases = assign_phases(plan, footprints, sharing.splits);
+  sharing.phases = assign_phases(plan, footprints, sharing.splits, pieces);
   if (pieces > 1 && !items.empty()) {
     const auto phases = static_cast<double>(std::ranges::max(sharing.phases) + 1);
     sharing.cycles += (phases + threads.start_and_end) * threads.barrier;

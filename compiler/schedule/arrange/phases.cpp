@@ -10,7 +10,9 @@ namespace {
 
 /// The race rule. Where two steps meet at an element that one of them writes, a barrier must part them, unless that
 /// element is sure to be one piece's in both.
-bool needs_barrier(const Split& earlier, bool earlier_writes, const Split& later) {
+bool needs_barrier(const Split& earlier, bool earlier_writes, const Split& later, int pieces) {
+  // One piece has nobody to wait for, but the loop over groups comes last in its phase.
+  if (pieces == 1) return std::holds_alternative<ByGroups>(earlier) && earlier != later;
   // Whoever comes later finds a copy in its own memory.
   if (std::holds_alternative<Replicated>(earlier)) return !earlier_writes;
   // Two kernels may cut even the same axis at different places.
@@ -21,7 +23,7 @@ bool needs_barrier(const Split& earlier, bool earlier_writes, const Split& later
 }  // namespace
 
 std::vector<size_t> assign_phases(const Ordered& plan, const std::vector<Footprint>& footprints,
-                                  const std::vector<Split>& splits) {
+                                  const std::vector<Split>& splits, int pieces) {
   using Earlier = std::vector<std::pair<const Touch*, size_t>>;
   PerBuffer<Earlier> reads(plan.buffers);
   PerBuffer<Earlier> writes(plan.buffers);
@@ -36,7 +38,7 @@ std::vector<size_t> assign_phases(const Ordered& plan, const std::vector<Footpri
     const auto wait_for = [&](const Touch& touch, const Earlier& earlier) {
       for (const auto& [other, before] : earlier) {
         if (!conflict(touch, *other)) continue;
-        const size_t barriers = needs_barrier(splits[before], other->writes, splits[step]) ? 1 : 0;
+        const size_t barriers = needs_barrier(splits[before], other->writes, splits[step], pieces) ? 1 : 0;
         phases[step] = std::max(phases[step], phases[before] + barriers);
       }
     };

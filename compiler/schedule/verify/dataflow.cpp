@@ -9,15 +9,24 @@ namespace {
 
 using Kind = Buffer::Kind;
 
+/// Whether an index is the loop's variable and a constant.
+bool counts_passes(const Use& use, size_t dim, const Loop& loop) {
+  const Affine& index = use.access->index[dim];
+  const auto is_idle = [&](const Affine::Term& term) {
+    return term.var == loop.var || extent_of(*use.run, term.var) == 1;
+  };
+  return index.coefficient(loop.var) == 1 && use.access->indirect != dim && std::ranges::all_of(index.terms, is_idle);
+}
+
 /// How many passes of a loop after `first` reaches an element `second` does, if that is the same for every element.
 std::optional<int64_t> passes_between(const Use& first, const Use& second, const Loop& loop) {
   if (loop.length == 1 || (!first.access->uses(loop.var) && !second.access->uses(loop.var))) return 0;
-  const std::optional<int> dim = first.access->dimension_of(loop.var);
-  if (!dim || second.access->dimension_of(loop.var) != dim) return std::nullopt;
-  const Affine& a = first.access->index[*dim];
-  const Affine& b = second.access->index[*dim];
-  if (a.coefficient(loop.var) != 1 || b.coefficient(loop.var) != 1) return std::nullopt;
-  return loop.reverse ? b.constant - a.constant : a.constant - b.constant;
+  for (size_t dim = 0; dim < first.access->index.size(); ++dim) {
+    if (!counts_passes(first, dim, loop) || !counts_passes(second, dim, loop)) continue;
+    const int64_t ahead = first.access->index[dim].constant - second.access->index[dim].constant;
+    return loop.reverse ? -ahead : ahead;
+  }
+  return std::nullopt;
 }
 
 /// Whether `first` is done with any element before `second` reaches it.
