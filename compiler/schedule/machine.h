@@ -117,6 +117,8 @@ struct Machine : Target {
   struct Tiles {
     double overhead = 8;  // entering and leaving a tile's loops
     int most_columns = 6;
+    int registers_per_sum = 4;  // unless it is a product, whose terms need none
+    int registers_per_sum_across_lanes = 2;
     double unrolled_work = 12;  // in a loop body, which hides the loop's own instructions
     double most_unrolled_terms = 8;
     double most_unrolled_points = 4;

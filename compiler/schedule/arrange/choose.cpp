@@ -23,7 +23,7 @@ using Items = std::vector<std::vector<Option>>;
 
 struct Claimant {
   int item = 0;
-  const Claim* claim = nullptr;
+  Claim claim;  // a copy, so that a circle's claims lie side by side
 };
 
 /// Items that use one buffer, and pay where they disagree. A buffer with many users has a chain of circles, each of
@@ -119,12 +119,14 @@ class Search {
 
   void set(int item, std::optional<int> pick) {
     for (const Route& route : routes_of(item)) {
-      std::erase_if(route.circle->claimants, [&](const Claimant& each) { return each.item == item; });
+      // An item tries its options in turn, so its claims are usually the last.
+      std::vector<Claimant>& claimants = route.circle->claimants;
+      claimants.erase(std::ranges::find(claimants.rbegin(), claimants.rend(), item, &Claimant::item).base() - 1);
       route.circle->cycles.reset();
     }
     picks_[item] = pick;
     for (const Route& route : routes_of(item)) {
-      route.circle->claimants.push_back({item, route.claim});
+      route.circle->claimants.push_back({item, *route.claim});
       route.circle->cycles.reset();
     }
   }
@@ -139,13 +141,14 @@ class Search {
   }
 
   [[nodiscard]] double disagreement_cycles(const std::vector<Claimant>& claimants) const {
-    if (claimants.size() < 2) return 0;
-    const auto strength = [](const Claimant& each) { return std::pair(each.claim->writes, each.claim->amount); };
-    const Claim& home = *std::ranges::max_element(claimants, {}, strength)->claim;
+    const auto differ = [](const Claimant& a, const Claimant& b) { return a.claim.wish != b.claim.wish; };
+    if (std::ranges::adjacent_find(claimants, differ) == claimants.end()) return 0;
+    const auto strength = [](const Claimant& each) { return std::pair(each.claim.writes, each.claim.amount); };
+    const Claim& home = std::ranges::max_element(claimants, {}, strength)->claim;
     double cycles = 0;
     for (auto claimant = claimants.begin(); claimant != claimants.end(); ++claimant) {
-      const Claim& claim = *claimant->claim;
-      const auto paid = [&](const Claimant& other) { return !other.claim->writes && other.claim->wish == claim.wish; };
+      const Claim& claim = claimant->claim;
+      const auto paid = [&](const Claimant& other) { return !other.claim.writes && other.claim.wish == claim.wish; };
       if (claim.wish != home.wish && (claim.writes || std::none_of(claimants.begin(), claimant, paid)))
         cycles += disagreement_(home, claim);
     }
@@ -215,17 +218,21 @@ class Search {
   static bool disagrees(int item, int other, const Circle& circle) {
     for (const Claimant& mine : circle.claimants)
       for (const Claimant& theirs : circle.claimants)
-        if (mine.item == item && theirs.item == other && mine.claim->wish != theirs.claim->wish) return true;
+        if (mine.item == item && theirs.item == other && mine.claim.wish != theirs.claim.wish) return true;
     return false;
   }
 
   void spread() {
     // Neighbours of decided items come first, and the dearest first among them.
     std::priority_queue<std::tuple<bool, double, int>> queue;
+    std::vector<bool> is_offered(items_.size());
     const auto offer_neighbours = [&](int item) {
       for (const Circle* circle : circles_of_[item])
         for (int other : circle->items)
-          if (!picks_[other]) queue.emplace(true, cheapest_[other], other);
+          if (!picks_[other] && !is_offered[other]) {
+            is_offered[other] = true;
+            queue.emplace(true, cheapest_[other], other);
+          }
     };
     for (int item = 0; item < std::ssize(items_); ++item) {
       if (!picks_[item]) {

@@ -87,7 +87,9 @@ class TileSearch {
 
   void try_unrolls(const Axis* rows, const Axis* columns, TileShape& best) const {
     const int registers = machine_.registers;
-    const int most = kernel_.is_product() ? machine_.accumulators : sums_across_lanes() ? registers / 2 : registers / 4;
+    const int most = kernel_.is_product()  ? machine_.accumulators
+                     : sums_across_lanes() ? registers / machine_.tiles.registers_per_sum_across_lanes
+                                           : registers / machine_.tiles.registers_per_sum;
     const int64_t row_count = rows ? count(*rows) : 1;
     const int widest = sums_across_lanes() ? std::min(plan_.width(), most) : rows ? machine_.tiles.most_columns : most;
     const Reuse reuse = reuse_of(rows, columns);

@@ -61,9 +61,10 @@ class Merger {
     std::set<size_t> found;
     for (const Touch& touch : entry.footprint) {
       const auto conflicts = [&](const Touch& other) { return conflict(touch, other); };
+      const Users& users = users_[touch.buffer];
       for (const bool writes : {true, false}) {
-        if (!writes && !(touch.writes && users_[touch.buffer].is_overwritten)) continue;
-        const std::set<Entry*>& others = users_of(touch.buffer, writes);
+        if (!writes && !(touch.writes && users.is_overwritten)) continue;
+        const std::set<Entry*>& others = writes ? users.writers : users.readers;
         looks_ += others.size();
         for (const Entry* other : others)
           if (other->position < entry.position && std::ranges::any_of(other->footprint, conflicts))

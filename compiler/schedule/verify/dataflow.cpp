@@ -52,9 +52,10 @@ bool zeroes(const Use& store) {
   return !store.store->accumulates && store.run->kernel.exprs[store.store->value].is_zero();
 }
 
-/// For two stores, the first of them earlier in the listing.
-bool are_in_order(const Use& first, const Use& second) {
-  return (second.store->accumulates || zeroes(first)) && precedes(first, second);
+/// For two uses that share an element. Two stores are judged once, with the earlier in the listing first.
+bool are_in_order(const Use& store, const Use& other, bool is_variable) {
+  if (other.store) return &other < &store || ((other.store->accumulates || zeroes(store)) && precedes(store, other));
+  return is_variable ? precedes(other, store) || updates_in_place(other, store) : precedes(store, other);
 }
 
 /// A store that is the same in each pass of a loop is good for that pass alone.
@@ -77,19 +78,14 @@ void check_buffer(const Listing& listing, BufferId id, std::vector<const Use*>& 
     if (!store.store) continue;
     if (is_given) listing.refuse(store, "though it is given");
     check_overwritten(listing, store);
-    for (const Use* earlier : stores)
-      if (!are_in_order(*earlier, store) && share_an_element(*earlier, store))
-        listing.refuse(store, "over what another store has left");
     stores.push_back(&store);
-
-    for (const Use& load : uses) {
-      if (load.store) continue;
-      const bool is_in_order =
-          is_variable ? precedes(load, store) || updates_in_place(load, store) : precedes(store, load);
-      if (!is_in_order && share_an_element(load, store))
-        listing.refuse(load, is_variable ? "after it is updated" : "before a store to it");
-    }
   }
+  for_each_pair(uses, [&](const Use& store, const Use& other) {
+    if (are_in_order(store, other, is_variable) || !share_an_element(store, other)) return;
+    listing.refuse(other, other.store   ? "over what another store has left"
+                          : is_variable ? "after it is updated"
+                                        : "before a store to it");
+  });
 
   const bool must_be_written =
       is_variable ? !stores.empty() : buffer.kind == Kind::Result || (!is_given && !uses.empty());

@@ -120,6 +120,39 @@ bool share_an_element(const Use& first, const Use& second) {
   return true;
 }
 
+void for_each_pair(std::span<const Use> uses, const std::function<void(const Use&, const Use&)>& visit) {
+  const auto stores = std::ranges::count_if(uses, [](const Use& use) { return use.store != nullptr; });
+  if (stores == 0) return;
+
+  // The dimension along which the stores start in the most places tells them apart best.
+  std::optional<int> best;
+  size_t most_starts = 1;
+  for (int dim = 0; stores > 1 && dim < std::ssize(uses[0].access->index); ++dim) {
+    std::set<int64_t> starts;
+    for (const Use& use : uses)
+      if (use.store) starts.insert(hull(use, dim).low);
+    if (starts.size() > most_starts) best = dim;
+    most_starts = std::max(most_starts, starts.size());
+  }
+  if (!best) {
+    for (const Use& store : uses)
+      for (const Use& other : store.store ? uses : uses.first(0))
+        if (&other != &store) visit(store, other);
+    return;
+  }
+
+  using Extent = std::pair<Range, const Use*>;
+  std::vector<Extent> extents;
+  for (const Use& use : uses) extents.emplace_back(hull(use, *best), &use);
+  std::ranges::sort(extents, {}, [](const Extent& extent) { return extent.first.low; });
+  for (auto one = extents.begin(); one != extents.end(); ++one) {
+    for (auto other = one + 1; other != extents.end() && other->first.low <= one->first.high; ++other) {
+      if (one->second->store) visit(*one->second, *other->second);
+      if (other->second->store) visit(*other->second, *one->second);
+    }
+  }
+}
+
 bool cover(std::span<const Use* const> uses, const Shape& shape) {
   return std::ranges::any_of(uses, [&](const Use* use) { return covers_alone(*use, shape); }) ||
          cover_from(0, uses, shape);

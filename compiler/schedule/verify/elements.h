@@ -22,6 +22,10 @@ std::vector<Range> indices(const Use& use, int dim);
 
 bool share_an_element(const Use& first, const Use& second);
 
+/// Visits each store with every other use that may share an element with it. Many parts of one buffer take no
+/// quadratic time.
+void for_each_pair(std::span<const Use> uses, const std::function<void(const Use& store, const Use& other)>& visit);
+
 /// Whether the uses together reach every element.
 bool cover(std::span<const Use* const> uses, const Shape& shape);
 

@@ -33,16 +33,16 @@ void check_races(const Listing& listing, std::span<const Call> calls, int pieces
   for (size_t position = 0; position < calls.size(); ++position) check_split(listing, position, calls[position]);
   if (pieces == 1) return;
   for (const BufferId id : listing.buffers.ids()) {
-    for (const Use& store : listing.uses(id)) {
-      if (!store.store) continue;
+    const auto check = [&](const Use& store, const Use& other) {
       const Call& writer = calls[store.position];
-      for (const Use& other : listing.uses(id)) {
-        const Call& user = calls[other.position];
-        if (user.phase == writer.phase && !stay_with_one_piece(store, writer.split, other, user.split) &&
-            share_an_element(store, other))
-          listing.refuse(other, "while another piece may store to it");
-      }
-    }
+      const Call& user = calls[other.position];
+      if (user.phase == writer.phase && !stay_with_one_piece(store, writer.split, other, user.split) &&
+          share_an_element(store, other))
+        listing.refuse(other, "while another piece may store to it");
+    };
+    for_each_pair(listing.uses(id), check);
+    for (const Use& use : listing.uses(id))
+      if (use.store) check(use, use);
   }
 }
 
