@@ -86,6 +86,7 @@ struct Machine : Target {
     int64_t crowding_stride = 1024;  // rows that lie a multiple of this apart crowd into a few sets of the cache
     int64_t page = 4096;             // buffers this large are staggered, since a weight and its moments move together
     int64_t stagger = 3 * cache_line;
+    int64_t fetched_together = 2 * cache_line;  // so the memory of two pieces never shares that much
   } memory;
 
   struct Threads {
@@ -108,11 +109,11 @@ struct Machine : Target {
     int64_t batch_worth_a_product = 16;  // with fewer examples, one in a scan reads its weights for too little work
   } fusion;
 
-  struct Groups {
+  struct Grouping {
     int64_t most_examples = 64;  // more gain no reuse of weights, and only crowd the cache
     int64_t most_vectors = 4;
     double hopeless = 1.08;  // once groups are so small that they cost this much more, smaller ones are not tried
-  } groups;
+  } grouping;
 
   struct Tiles {
     double overhead = 8;  // entering and leaving a tile's loops
@@ -122,7 +123,8 @@ struct Machine : Target {
     double unrolled_work = 12;  // in a loop body, which hides the loop's own instructions
     double most_unrolled_terms = 8;
     double most_unrolled_points = 4;
-    double unrolled_epilogue = 48;  // a dearer one becomes a loop, which keeps the code small and the registers free
+    int passes_worth_a_remainder = 4;  // of an unrolled loop
+    double unrolled_epilogue = 48;     // a dearer one becomes a loop, which keeps the code small and the registers free
 
     // Operations dearer than this are chains of many instructions, and several points go side by side.
     double long_chain = 3;
@@ -133,6 +135,7 @@ struct Machine : Target {
   struct Products {
     double reuse_worth_rounding = 32;  // of each element of either operand, which repays its copy in bfloat16
     int64_t bytes_per_term = 1024;     // of cache: a tile's widest side in each operand, and as much for all else
+    int64_t fewest_blocks = 2;
 
     double panel_share = 0.4;        // of L2; the rest is for the other factor, the results and what is prefetched
     int64_t fewest_panel_tiles = 4;  // the other factor comes from afar once for each panel
@@ -140,6 +143,10 @@ struct Machine : Target {
     // The lines of fewer terms stay in L1 from one tile to the next, and fewer passes do not repay the copy.
     int64_t fewest_packed_terms = 96;
     int64_t fewest_packed_passes = 4;
+
+    // Packing saves what a tile wastes of a line. That matters if it is most, and the other factor's vectors are few.
+    int64_t most_packed_bytes = cache_line / 2;
+    int64_t unpacked_vector_bytes = 2 * cache_line;
   } products;
 
   struct Prefetching {

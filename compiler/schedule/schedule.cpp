@@ -35,7 +35,7 @@ Plan make_plan(const Graph& graph, const Options& options, const Machine& given,
   Ordered best =
       cheapest_trial(machine, options, [&](const Trial& trial) { return arrange(fused, machine, trial, arena); });
   Partitioned partitioned = verified("partition", partition(std::move(best), options.threads));
-  return verified("place", place(std::move(partitioned), arena));
+  return verified("place", place(std::move(partitioned), arena), arena);
 }
 
 }  // namespace nnc::schedule

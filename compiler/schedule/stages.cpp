@@ -27,7 +27,7 @@ const SharedArena::Resident* SharedArena::find(const Buffer& buffer) const {
 }
 
 void SharedArena::admit(const Buffer& buffer, const Layout& layout, int64_t offset) {
-  if (is_shareable(buffer)) residents[buffer.name] = {{layout.lane_dim}, offset};
+  if (is_shareable(buffer)) residents[buffer.name] = {{layout.lane_dim}, offset, layout.bytes};
 }
 
 }  // namespace nnc::schedule

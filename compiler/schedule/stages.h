@@ -1,4 +1,4 @@
-// What the scheduler has decided after each of its stages. A stage adds fields, and none changes what one means.
+// What the scheduler has decided after each of its stages. A field means the same in every stage that has it.
 #pragma once
 
 #include <map>
@@ -31,6 +31,10 @@ struct Pin {
   std::optional<int> lane_dim;
 };
 
+inline int floats_in_a_vector(const Machine& machine, Precision precision) {
+  return machine.vector_bytes / byte_size(float_storage(precision));
+}
+
 /// What every stage from here on works with.
 struct Setting {
   Machine machine;
@@ -38,8 +42,7 @@ struct Setting {
   Buffers buffers;
   PerBuffer<std::optional<Pin>> pins;
 
-  /// How many floats a vector holds.
-  [[nodiscard]] int width() const { return machine.vector_bytes / byte_size(buffers.storage_of(DType::Float)); }
+  [[nodiscard]] int width() const { return floats_in_a_vector(machine, buffers.precision()); }
 };
 
 struct Grouped : Setting {
@@ -49,8 +52,8 @@ struct Grouped : Setting {
 // Lanes and layouts.
 
 struct Layout {
-  std::optional<int> lane_dim;   // innermost in memory, and padded to whole vectors unless the buffer is dense
-  Shape kept;                    // for each dimension, how many of its latest indices are stored
+  std::optional<int> lane_dim;  // innermost in memory, and padded to whole vectors unless the buffer is dense
+  Shape kept;  // for each dimension, how many of its latest indices are stored: all, until it is placed
   std::vector<int64_t> strides;  // in elements
   int64_t bytes = 0;
 };
@@ -158,7 +161,7 @@ struct ScheduledKernel : TiledKernel {
   std::optional<Panels> panels;  // of a product with two parallel axes or more
 };
 
-/// A task that goes by groups is a loop over them.
+/// A task that goes by groups is a loop over them, which takes the place of its kernels' first axis.
 struct Task {
   Split split;
   Step<ScheduledKernel> step;
@@ -213,15 +216,17 @@ struct SharedArena {
   struct Resident {
     Pin pin;
     int64_t offset = 0;
+    int64_t bytes = 0;
   };
 
-  struct Scratch {
+  struct Stretch {
     int64_t offset = 0;
     int64_t bytes = 0;
   };
 
   std::map<std::string, Resident> residents;  // variables and counters, by name
-  Scratch scratch;                            // the most that any plan has for its temporaries
+  std::vector<Stretch> lasting;               // of every buffer that is no temporary, in order
+  Stretch scratch;                            // the most that any plan has for its temporaries
   int64_t bytes = 0;
 
   /// The buffer's layout and offset, if an earlier plan gave it those.

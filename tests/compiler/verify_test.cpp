@@ -50,6 +50,15 @@ TEST_F(Dataflow, AcceptsPartsThatAreReadAsTheyAreWritten) {
   EXPECT_NO_THROW(verify(plan));
 }
 
+TEST_F(Dataflow, TellsInterleavedPartsApartAtAnySize) {
+  constexpr int64_t rows = int64_t{1} << 40;
+  plan.buffers[table].shape[1] = 3 * rows;
+  for (const int column : {0, 1, 2}) store(j * 3 + column, rows);
+  EXPECT_NO_THROW(verify(plan));
+  store(j * 6 + 4, rows / 2);
+  expect_fault(plan, "over what another store has left");
+}
+
 TEST_F(Dataflow, RefusesACopyThatOutlivesAStoreToItsSource) {
   store(j, 3);
   copy(j, 6);
@@ -144,6 +153,11 @@ TEST_F(Damage, LiveBuffersShareMemory) {
 TEST_F(Damage, AGroupsBufferIsShared) {
   plan.places[find_buffer([&](BufferId id) { return is_private(id); })]->region = Place::Region::Arena;
   expect_fault(plan, "is written by every piece at one address");
+}
+
+TEST_F(Damage, ScratchMemoryLiesOverAnEarlierPlansVariable) {
+  const SharedArena arena{.lasting = {{plan.private_offset + cache_line, cache_line}}};
+  EXPECT_THAT([&] { verify(plan, arena); }, ThrowsMessage<UnsoundPlan>(HasSubstr("something that outlasts a run")));
 }
 
 TEST_F(Damage, ACarryKeepsOneRow) {

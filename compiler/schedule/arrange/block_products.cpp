@@ -16,7 +16,8 @@ bool has_too_many_terms(const Setting& plan, const Kernel& product) {
         bytes_touched(plan, product.axes, access) / static_cast<double>(group && !group->reduced ? group->extent : 1);
     return machine.memory.company * bytes > static_cast<double>(machine.l2_bytes);
   };
-  return product.terms() >= 2 && product.terms() * machine.products.bytes_per_term > 2 * machine.l2_bytes &&
+  return product.terms() >= 2 &&
+         product.terms() * machine.products.bytes_per_term > machine.products.fewest_blocks * machine.l2_bytes &&
          std::ranges::all_of(product.reduction->factors, is_large);
 }
 

@@ -9,19 +9,17 @@
 
 namespace nnc::schedule {
 
-/// How an option would have a buffer.
-struct Wish {
-  enum class Kind : uint8_t {
-    Along,       // `dim` lies along the lanes, or is what the pieces share out
-    EveryPiece,  // touches all of it
-    FirstPiece,  // alone touches it
-    OwnCopy,     // for each piece
-  };
-
-  Kind kind = Kind::Along;
+/// This dimension lies along the lanes, or is what the pieces share out.
+struct Along {
   int dim = 0;
-  bool operator==(const Wish&) const = default;
+  bool operator==(const Along&) const = default;
 };
+
+/// No dimension is shared out.
+enum class Whole : uint8_t { ForEveryPiece, ForFirstPiece, CopyForEachPiece };
+
+/// How an option would have a buffer.
+using Wish = std::variant<Along, Whole>;
 
 struct Claim {
   BufferId buffer{};

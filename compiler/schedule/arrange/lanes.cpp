@@ -47,7 +47,7 @@ Option option_for(const Setting& plan, const Kernel& kernel, const Lanes& lanes,
     const double amount = row && !writes ? static_cast<double>(element_count(buffer.shape))
                                          : passes * elements_touched(kernel.axes, access);
     if (stride.kind == Stride::Kind::Near && !plan.pins[access.buffer])
-      option.claims.push_back({access.buffer, {.dim = stride.dim}, writes, amount});
+      option.claims.push_back({access.buffer, Along{stride.dim}, writes, amount});
   };
   for_each_load(kernel, lanes,
                 [&](const Expr& load, std::optional<Var> lane) { claim(*load.load(), load.row(), lane, false); });
@@ -58,8 +58,8 @@ Option option_for(const Setting& plan, const Kernel& kernel, const Lanes& lanes,
 double disagreement_cycles(const Setting& plan, const Claim& home, const Claim& other) {
   if (other.writes) return other.amount / plan.width() * access_cycles(plan, {Stride::Kind::Scattered}, true);
   const Buffer& buffer = plan.buffers[home.buffer];
-  const int64_t rows = buffer.shape[home.wish.dim];
-  const int64_t columns = buffer.shape[other.wish.dim];
+  const int64_t rows = buffer.shape[std::get<Along>(home.wish).dim];
+  const int64_t columns = buffer.shape[std::get<Along>(other.wish).dim];
   double elements = 1;
   for (int64_t size : buffer.shape) elements *= static_cast<double>(size);
   const double bytes = std::min(elements, other.amount) * byte_size(buffer.storage);
@@ -72,6 +72,7 @@ double disagreement_cycles(const Setting& plan, const Claim& home, const Claim& 
 /// Examples in the lanes wherever they can be, and each way of doing the dearest kernel.
 std::vector<Seed> seeds_for(const std::vector<std::vector<Lanes>>& lanes,
                             const std::vector<std::vector<Option>>& items) {
+  constexpr double worth_a_seed = 2;
   const Seed blank(items.size());
   std::vector<Seed> seeds{blank};
   size_t dearest = 0;
@@ -82,7 +83,7 @@ std::vector<Seed> seeds_for(const std::vector<std::vector<Lanes>>& lanes,
     if (cheapest(item) > cheapest(dearest)) dearest = item;
   }
   for (int pick = 0; !items.empty() && pick < std::ssize(items[dearest]); ++pick)
-    if (items[dearest][pick].cycles < 2 * cheapest(dearest)) seeds.emplace_back(blank)[dearest] = pick;
+    if (items[dearest][pick].cycles < worth_a_seed * cheapest(dearest)) seeds.emplace_back(blank)[dearest] = pick;
   return seeds;
 }
 
@@ -115,7 +116,7 @@ Vectorized choose_lanes(Grouped grouped) {
     for (const Claim& claim : option.claims) {
       if (std::pair(claim.writes, claim.amount) <= strongest[claim.buffer]) continue;
       strongest[claim.buffer] = {claim.writes, claim.amount};
-      lane_dims[claim.buffer] = claim.wish.dim;
+      lane_dims[claim.buffer] = std::get<Along>(claim.wish).dim;
     }
     return VectorKernel{std::move(kernel), lanes[item++][pick], option.cycles};
   });

@@ -46,9 +46,8 @@ std::optional<ExprId> factor_to_pack(const LaidOut& plan, const TiledKernel& ker
   const bool repays =
       kernel.terms() >= machine.products.fewest_packed_terms && passes >= machine.products.fewest_packed_passes;
 
-  // The waste matters when it is most of a line, and the other factor's vectors are not much more than a line.
-  const bool wastes = kernel.unroll(inner.var) * byte_size(storage) <= cache_line / 2 &&
-                      kernel.unroll(outer.var) * machine.vector_bytes < 2 * cache_line;
+  const bool wastes = kernel.unroll(inner.var) * byte_size(storage) <= machine.products.most_packed_bytes &&
+                      kernel.unroll(outer.var) * machine.vector_bytes < machine.products.unpacked_vector_bytes;
 
   for (ExprId id : kernel.reduction->factors) {
     const Access& factor = *kernel.exprs[id].load();

@@ -48,11 +48,10 @@ std::optional<Var> divided_axis(const Split& split) {
 }
 
 Wish wish_for(const Split& split, const Access& access, bool writes) {
-  using enum Wish::Kind;
-  if (std::holds_alternative<Serial>(split)) return {FirstPiece};
-  if (std::holds_alternative<Replicated>(split)) return {writes ? OwnCopy : EveryPiece};
+  if (std::holds_alternative<Serial>(split)) return Whole::ForFirstPiece;
+  if (std::holds_alternative<Replicated>(split)) return writes ? Whole::CopyForEachPiece : Whole::ForEveryPiece;
   const std::optional<int> dim = access.dimension_of(*divided_axis(split));
-  return dim ? Wish{Along, *dim} : Wish{EveryPiece};
+  return dim ? Wish(Along{*dim}) : Whole::ForEveryPiece;
 }
 
 Option option_for(const LaidOut& plan, const Step<TiledKernel>& step, const Split& split, int pieces) {
@@ -70,8 +69,8 @@ Option option_for(const LaidOut& plan, const Step<TiledKernel>& step, const Spli
           std::min(passes(nest) * bytes_touched(plan, kernel.axes, access), static_cast<double>(layout.bytes));
       const Wish wish = wish_for(split, access, writes);
       if (writes && split_axis(split)) {
-        const auto run = static_cast<double>(layout.strides[wish.dim] * kernel.find_axis(*divided)->extent *
-                                             byte_size(buffer.storage));
+        const auto run = static_cast<double>(layout.strides[std::get<Along>(wish).dim] *
+                                             kernel.find_axis(*divided)->extent * byte_size(buffer.storage));
         option.cycles += crossing_cycles(machine, bytes * std::min(machine.memory.overshoot_bytes / run, 1.0 / pieces));
       }
       if (buffer.kind != Buffer::Kind::Control && (layout.bytes > cache_line || buffer.is_grouped()))
@@ -84,10 +83,9 @@ Option option_for(const LaidOut& plan, const Step<TiledKernel>& step, const Spli
 }
 
 double disagreement_cycles(const Machine& machine, const Claim& home, const Claim& other, int pieces) {
-  using enum Wish::Kind;
-  if (!home.writes || home.wish.kind == OwnCopy) return 0;
-  const double share = other.wish.kind == Along ? other.amount / pieces : other.amount;
-  const double foreign = home.wish.kind == FirstPiece ? share : share * (pieces - 1) / pieces;
+  if (!home.writes || home.wish == Wish(Whole::CopyForEachPiece)) return 0;
+  const double share = std::holds_alternative<Along>(other.wish) ? other.amount / pieces : other.amount;
+  const double foreign = home.wish == Wish(Whole::ForFirstPiece) ? share : share * (pieces - 1) / pieces;
   return crossing_cycles(machine, foreign) + machine.threads.barrier * machine.threads.wait_for_crossing;
 }
 

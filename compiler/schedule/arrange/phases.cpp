@@ -81,7 +81,10 @@ Partitioned into_phases(Ordered ordered, const std::vector<Split>& splits, const
     plan.phases[phase].push_back({ByGroups{}, Repeated<ScheduledKernel>{groups, std::move(by_groups[phase])}});
   }
 
-  const auto phases_before = [&](StepCount count) { return PhaseCount{phases[static_cast<size_t>(count)]}; };
+  const auto phases_before = [&](StepCount count) {
+    const auto step = static_cast<size_t>(count);
+    return PhaseCount{step < phases.size() ? phases[step] : plan.phases.size()};
+  };
   for (const auto& [buffers, ready, needed] : messages)
     plan.messages.push_back({buffers, phases_before(ready), phases_before(needed)});
 

@@ -11,9 +11,6 @@ namespace {
 using Kind = Buffer::Kind;
 using Region = Place::Region;
 
-// Processors fetch lines in pairs, so the memory of two pieces never shares one.
-constexpr int64_t line_pair = 2 * cache_line;
-
 int64_t room_for(const Plan& plan, BufferId id) {
   if (plan.buffers[id].kind == Kind::Field) return cache_line;
   const int64_t bytes = plan.layouts[id].bytes;
@@ -50,6 +47,7 @@ void place_lasting(Plan& plan, SharedArena& arena) {
   int64_t constants = 0;
   const auto append = [&](BufferId id, Region region, int64_t& end) {
     plan.places[id] = {region, std::exchange(end, end + room_for(plan, id))};
+    if (region == Region::Arena) arena.lasting.push_back({plan.places[id]->offset, room_for(plan, id)});
   };
   for (const Message<PhaseCount>& message : plan.messages)
     for (const BufferId id : message.buffers) append(id, Region::Arena, arena.bytes);
@@ -86,10 +84,11 @@ void place_temporaries(Plan& plan, SharedArena& arena) {
 
   // A piece's memory starts with a line that says which kernel it is in. The last vector of a row may be read past
   // the row's end, so a line is left over after it.
+  const int64_t apart = plan.machine.memory.fetched_together;
   plan.workspace_offset = cache_line + pack(plan, own);
-  plan.private_bytes = round_up(plan.workspace_offset + workspace_bytes(plan) + cache_line, line_pair);
+  plan.private_bytes = round_up(plan.workspace_offset + workspace_bytes(plan) + cache_line, apart);
   const int64_t shared_bytes = pack(plan, shared);
-  const auto private_offset = [&](int64_t start) { return round_up(start + shared_bytes, line_pair); };
+  const auto private_offset = [&](int64_t start) { return round_up(start + shared_bytes, apart); };
   const auto end = [&](int64_t start) { return private_offset(start) + plan.pieces * plan.private_bytes; };
 
   // Nothing in an earlier plan's scratch memory outlasts its run.

@@ -67,11 +67,11 @@ void order_tiles(const LaidOut& plan, TiledKernel& kernel, Axis outer, Axis inne
 }
 
 /// The largest unroll up to `most` that leaves no remainder, unless only 1 does and the axis is long.
-int even_unroll(int64_t count, double most) {
+int even_unroll(const Machine& machine, int64_t count, double most) {
   const auto limit = static_cast<int>(std::clamp<double>(most, 1, static_cast<double>(count)));
   int unroll = limit;
   while (count % unroll != 0) --unroll;
-  return unroll == 1 && count > 4 * limit ? limit : unroll;
+  return unroll == 1 && count > machine.tiles.passes_worth_a_remainder * limit ? limit : unroll;
 }
 
 /// Several if the epilogue is mostly one long chain, as a transcendental is.
@@ -101,13 +101,13 @@ TiledKernel tiled(const LaidOut& plan, VectorKernel untiled) {
     const int sums = rows.unroll * columns.unroll;
     const double limit = kernel.reduction ? machine.tiles.most_unrolled_terms : machine.tiles.most_unrolled_points;
     const int unroll =
-        even_unroll(count(*innermost), std::min(machine.tiles.unrolled_work / (body_cycles * sums), limit));
+        even_unroll(machine, count(*innermost), std::min(machine.tiles.unrolled_work / (body_cycles * sums), limit));
     kernel.unrolls[innermost->var] = unroll;
     if (kernel.reduction) kernel.ways = std::clamp(machine.arithmetic.sums_in_flight / sums, 1, unroll);
   }
   int side_by_side = kernel.reduction ? 1 : kernel.side_by_side;
   for (auto axis = innermost; axis != kernel.axes.rend() && !axis->is_outer() && side_by_side > 1; ++axis)
-    side_by_side /= kernel.unrolls[axis->var] = even_unroll(count(*axis), side_by_side);
+    side_by_side /= kernel.unrolls[axis->var] = even_unroll(machine, count(*axis), side_by_side);
   if (kernel.is_product() && rows.axis && columns.axis) order_tiles(plan, kernel, *rows.axis, *columns.axis);
   return kernel;
 }

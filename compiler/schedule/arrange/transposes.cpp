@@ -12,17 +12,17 @@ namespace nnc::schedule {
 namespace {
 
 /// Some consecutive indices of one dimension. `first` may follow the loops round the copy.
-struct Range {
+struct Window {
   Affine first;
   int64_t size = 1;
-  auto operator<=>(const Range&) const = default;
+  auto operator<=>(const Window&) const = default;
 };
 
 /// A box of a buffer, with another dimension innermost.
 struct Request {
   BufferId source{};
   int lane_dim = 0;
-  std::vector<Range> box;
+  std::vector<Window> box;
   auto operator<=>(const Request&) const = default;
 };
 
@@ -73,19 +73,19 @@ class Transposer {
   }
 
   /// The indices that a reader takes of one dimension in one pass of the loops `outside`.
-  [[nodiscard]] Range range_read(const Kernel& reader, const Affine& index, const Nest& outside) const {
-    Range range{index.constant};
+  [[nodiscard]] Window window_read(const Kernel& reader, const Affine& index, const Nest& outside) const {
+    Window window{index.constant};
     for (const auto& [var, coefficient] : index.terms) {
       if (loop_over(outside, var)) {
-        range.first += Affine::of(var) * coefficient;
+        window.first += Affine::of(var) * coefficient;
         continue;
       }
       const Axis* axis = reader.find_axis(var);
       const int64_t reach = coefficient * ((axis ? axis->extent : loop_over(nest_, var)->length) - 1);
-      range.first += std::min<int64_t>(reach, 0);
-      range.size += std::abs(reach);
+      window.first += std::min<int64_t>(reach, 0);
+      window.size += std::abs(reach);
     }
-    return range;
+    return window;
   }
 
   /// Nothing if it could be any row of a table that is not yet complete.
@@ -100,16 +100,16 @@ class Transposer {
     if (load.indirect && !is_complete) return std::nullopt;
     Request request{load.buffer, lane_dim};
     for (int dim = 0; dim < std::ssize(load.index); ++dim) {
-      Range range = range_read(reader, load.index[dim], outside);
+      Window window = window_read(reader, load.index[dim], outside);
       const bool is_one_index = dim != load.indirect && dim != plan_.layouts[load.buffer].lane_dim &&
                                 std::ranges::all_of(load.index[dim].terms, [&](const Affine::Term& term) {
                                   return loop_over(outside, term.var) != nullptr;
                                 });
       // A whole dimension serves more readers, but a loop has not yet written its later times.
       const bool grows = depth > 0 && source.dimensions[dim] == AxisKind::Time;
-      if (is_complete && !is_one_index && !grows) range = {0, source.shape[dim]};
-      load.index[dim] += range.first * -1;
-      request.box.push_back(std::move(range));
+      if (is_complete && !is_one_index && !grows) window = {0, source.shape[dim]};
+      load.index[dim] += window.first * -1;
+      request.box.push_back(std::move(window));
     }
     Level& level = levels_[depth];
     if (!level.copies.contains(request)) level.copies[request] = copy(request, *level.steps, outside, reader.origin);

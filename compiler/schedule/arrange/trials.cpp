@@ -11,7 +11,7 @@ namespace nnc::schedule {
 namespace {
 
 /// The batch in 1, 2, 4, ... even groups, and whole vectors of examples.
-std::set<int64_t, std::greater<>> group_sizes(const Machine::Groups& limits, int64_t batch, int width) {
+std::set<int64_t, std::greater<>> group_sizes(const Machine::Grouping& limits, int64_t batch, int width) {
   std::set<int64_t, std::greater<>> sizes{1};
   for (int64_t groups = 1; groups < batch; groups *= 2)
     if (ceil_div(batch, groups) <= limits.most_examples) sizes.insert(ceil_div(batch, groups));
@@ -47,8 +47,8 @@ Ordered cheapest_trial(const Machine& machine, const Options& options,
     if (found.front().splits_products) found.push_back(estimate(arrange({groups, true})));
     return found;
   };
-  const int width = machine.vector_bytes / byte_size(Buffers(options.precision).storage_of(DType::Float));
-  const auto sizes = group_sizes(machine.groups, options.batch, width);
+  const int width = floats_in_a_vector(machine, options.precision);
+  const auto sizes = group_sizes(machine.grouping, options.batch, width);
   const std::launch policy = options.threads > 1 ? std::launch::async : std::launch::deferred;
 
   std::optional<Candidate> best;
@@ -61,7 +61,7 @@ Ordered cheapest_trial(const Machine& machine, const Options& options,
     running.pop_front();
     for (Candidate& candidate : found)
       if (!best || candidate.cycles < best->cycles) best = std::move(candidate);
-    if (size < width && found.front().cycles > machine.groups.hopeless * best->cycles) break;
+    if (size < width && found.front().cycles > machine.grouping.hopeless * best->cycles) break;
   }
   return std::move(best->plan);
 }

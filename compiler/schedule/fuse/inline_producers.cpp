@@ -14,7 +14,7 @@ double points(const Kernel& kernel, const Nest& nest) {
   return count;
 }
 
-struct Use {
+struct Reader {
   bool can_inline = true;
   double points = 0;
   Nest nest;
@@ -73,12 +73,12 @@ class Inliner {
     if (!loads && is_cheap) return true;
 
     const BufferId buffer = kernel.stores[0].access.buffer;
-    const std::vector<Use>& uses = uses_[buffer];
-    const auto is_within_reach = [&](const Use& use) {
+    const std::vector<Reader>& uses = uses_[buffer];
+    const auto is_within_reach = [&](const Reader& use) {
       return use.can_inline && use.nest.size() >= nest.size() && std::equal(nest.begin(), nest.end(), use.nest.begin());
     };
     if (!std::ranges::all_of(uses, is_within_reach)) return false;
-    if (std::ranges::any_of(uses, [&](const Use& use) { return use.points > points(kernel, nest); })) return false;
+    if (std::ranges::any_of(uses, [&](const Reader& use) { return use.points > points(kernel, nest); })) return false;
     if (uses.size() == 1) return true;
     const auto is_whole_load = [&](const Expr& expr) {
       return expr.load() &&
@@ -95,7 +95,7 @@ class Inliner {
 
   Fused& plan_;
   const Machine& machine_;
-  PerBuffer<std::vector<Use>> uses_{plan_.buffers};
+  PerBuffer<std::vector<Reader>> uses_{plan_.buffers};
   PerBuffer<int> stores_;
   std::set<BufferId> totals_;
   PerBuffer<const Kernel*> definitions_;

@@ -26,9 +26,4 @@ Access Buffers::allocate(std::string name, DType dtype, const std::vector<Axis>&
   return element;
 }
 
-Storage Buffers::storage_of(DType dtype) const {
-  if (dtype != DType::Float) return Storage::I32;
-  return precision_ == Precision::F64 ? Storage::F64 : Storage::F32;
-}
-
 }  // namespace nnc::schedule

@@ -41,6 +41,10 @@ struct Buffer {
   [[nodiscard]] bool has_callers_layout() const { return is_dense() || is_examples_result(); }
 };
 
+constexpr Storage float_storage(Precision precision) {
+  return precision == Precision::F64 ? Storage::F64 : Storage::F32;
+}
+
 class Buffers {
  public:
   explicit Buffers(Precision precision) : precision_(precision) {}
@@ -54,7 +58,9 @@ class Buffers {
   Access allocate(std::string name, DType dtype, const std::vector<Axis>& axes);
 
   [[nodiscard]] Precision precision() const { return precision_; }
-  [[nodiscard]] Storage storage_of(DType dtype) const;
+  [[nodiscard]] Storage storage_of(DType dtype) const {
+    return dtype == DType::Float ? float_storage(precision_) : Storage::I32;
+  }
 
  private:
   Precision precision_;

@@ -111,7 +111,7 @@ struct ProgramLowering {
 }  // namespace
 
 Fused lower(const Graph& source, const Options& options, const Machine& machine) {
-  const auto [graph, continued, totals] = regroup_sums(source);
+  const auto [graph, continued, next_parts, totals] = regroup_sums(source);
   Fused plan{Buffers(options.precision)};
   const bool hoists_products = machine.judge.pays(options.batch < machine.fusion.batch_worth_a_product);
   ProgramLowering program{{plan, options.batch, hoists_products}, options};
@@ -126,7 +126,7 @@ Fused lower(const Graph& source, const Options& options, const Machine& machine)
     } else if (continued.contains(id)) {
       const Node& part = graph[node.operands[1]];
       views[index] = {program.to.sum_batch(part, names[index], view_of(part.operands[0]), &view_of(node.operands[0]))};
-    } else if (!continued.contains(id_at(index + 1))) {
+    } else if (!next_parts.contains(id)) {
       program.to.lower_node(graph, id, names[index], views);
     }
     if (options.has_other_ranks && totals.contains(id)) views[index] = {program.exchanged(view_of(id), node)};

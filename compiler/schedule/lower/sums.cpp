@@ -170,7 +170,10 @@ RegroupedSums chained(const Graph& from) {
     if (is<op::BatchSum>(node)) {
       const Value part = batch_sum(transpose(operands[0], shares[index]->order));
       chain = chain.builder ? chain + part : part;
-      if (chain.id != part.id) result.continued.insert(chain.id);
+      if (chain.id != part.id) {
+        result.continued.insert(chain.id);
+        result.next_parts.insert(part.id);
+      }
     }
     if (shares[index]->total == id_at(index)) result.totals.insert(chain.id);
   }

@@ -1,4 +1,4 @@
-// Sums are linear, and this is the one place in the scheduler that knows it.
+// Sums are linear. This pass finds out where that helps, and later ones only follow the chains that it makes.
 #pragma once
 
 #include <set>
@@ -10,9 +10,9 @@ namespace nnc::schedule {
 struct RegroupedSums {
   Graph graph;
 
-  /// Additions of an earlier part of a total and its next part, which is the `BatchSum` just before the addition.
-  /// Nothing else uses either part.
+  /// Additions of an earlier part of a total and its next part, a `BatchSum`. Nothing else uses either part.
   std::set<ValueId> continued;
+  std::set<ValueId> next_parts;
 
   /// The sums over the batch that are no part of another.
   std::set<ValueId> totals;

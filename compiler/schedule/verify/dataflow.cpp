@@ -1,6 +1,7 @@
 // The life of an element: it may be zeroed, then it is set, then it may be added to, and only then is it read.
 // A variable's old value is read before its new one is set.
 #include <algorithm>
+#include <set>
 
 #include "compiler/schedule/verify/elements.h"
 
@@ -68,36 +69,38 @@ void check_overwritten(const Listing& listing, const Use& store) {
   }
 }
 
-void check_buffer(const Listing& listing, BufferId id, std::vector<const Use*>& stores) {
+void check_buffer(const Listing& listing, BufferId id) {
   const Buffer& buffer = listing.buffers[id];
   const std::span<const Use> uses = listing.uses(id);
   const bool is_variable = buffer.kind == Kind::Variable;
   const bool is_given = buffer.kind == Kind::Constant || buffer.is_dense();
-  stores.clear();
-  for (const Use& store : uses) {
-    if (!store.store) continue;
-    if (is_given) listing.refuse(store, "though it is given");
-    check_overwritten(listing, store);
-    stores.push_back(&store);
-  }
+  std::set<const Use*> overwriting;
   for_each_pair(uses, [&](const Use& store, const Use& other) {
+    const bool is_later_store = other.store && &store < &other;
+    if (is_later_store && share_an_element(store, other)) overwriting.insert(&other);
     if (are_in_order(store, other, is_variable) || !share_an_element(store, other)) return;
     listing.refuse(other, other.store   ? "over what another store has left"
                           : is_variable ? "after it is updated"
                                         : "before a store to it");
   });
 
-  const bool must_be_written =
-      is_variable ? !stores.empty() : buffer.kind == Kind::Result || (!is_given && !uses.empty());
-  std::erase_if(stores, [](const Use* store) { return store->store->accumulates; });
-  if (must_be_written && !cover(stores, buffer.shape)) listing.refuse(id, "has elements that nothing sets");
+  // The stores that overwrite nothing have no element in common, so it is enough to count theirs.
+  bool must_be_written = buffer.kind == Kind::Result || (buffer.is_internal() && !uses.empty());
+  int64_t written = 0;
+  for (const Use& use : uses) {
+    if (!use.store) continue;
+    if (is_given) listing.refuse(use, "though it is given");
+    check_overwritten(listing, use);
+    must_be_written = true;
+    if (!use.store->accumulates && !overwriting.contains(&use)) written += *distinct_elements(use);
+  }
+  if (must_be_written && written != element_count(buffer.shape)) listing.refuse(id, "has elements that nothing sets");
 }
 
 }  // namespace
 
 void check_dataflow(const Listing& listing) {
-  std::vector<const Use*> stores;
-  for (const BufferId id : listing.buffers.ids()) check_buffer(listing, id, stores);
+  for (const BufferId id : listing.buffers.ids()) check_buffer(listing, id);
 }
 
 }  // namespace nnc::schedule::rules

@@ -3,84 +3,52 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 #include <set>
 
 namespace nnc::schedule::rules {
 namespace {
 
-Range values_of(const Kernel& kernel, ExprId id) {
+/// What an int may be, as far as `depth` levels of `min` and `max` tell.
+Range values_of(const Kernel& kernel, ExprId id, int depth) {
   const Expr& expr = kernel.exprs[id];
   if (const auto* constant = std::get_if<loop::Constant>(&expr.what)) {
     const auto value = static_cast<int64_t>(std::bit_cast<double>(constant->double_bits));
     return {value, value};
   }
   const bool is_max = expr.is(op::Elementwise::Max);
-  if (!is_max && !expr.is(op::Elementwise::Min))
+  if (depth == 0 || (!is_max && !expr.is(op::Elementwise::Min)))
     return {std::numeric_limits<int32_t>::min(), std::numeric_limits<int32_t>::max()};
-  const Range a = values_of(kernel, expr.args[0]);
-  const Range b = values_of(kernel, expr.args[1]);
+  const Range a = values_of(kernel, expr.args[0], depth - 1);
+  const Range b = values_of(kernel, expr.args[1], depth - 1);
   return is_max ? Range{std::max(a.low, b.low), std::max(a.high, b.high)}
                 : Range{std::min(a.low, b.low), std::min(a.high, b.high)};
 }
 
-Range rows_of(const Use& use, int dim) {
-  return use.access->indirect == dim ? values_of(use.run->kernel, *use.row) : Range{};
+/// The hull of an index, without the terms that are multiples of `period`, if there is one.
+Range hull_within(const Use& use, int dim, std::optional<int64_t> period) {
+  const Affine& index = use.access->index[dim];
+  const Range rows = use.access->indirect == dim ? values_of(use.run->kernel, *use.row, 2) : Range{};
+  Range range{rows.low + index.constant, rows.high + index.constant};
+  for (const auto& [var, coefficient] : index.terms)
+    if (!period || coefficient % *period != 0)
+      (coefficient < 0 ? range.low : range.high) += coefficient * (extent_of(*use.run, var) - 1);
+  return range;
 }
 
-/// The ranges moved by each of `count` multiples of `step`.
-std::vector<Range> repeated(const std::vector<Range>& ranges, int64_t step, int64_t count) {
-  if (ranges.size() == 1 && step <= ranges[0].high - ranges[0].low + 1)
-    return {{ranges[0].low, ranges[0].high + step * (count - 1)}};
-  std::vector<Range> all;
-  for (int64_t times = 0; times < count; ++times)
-    for (const Range& range : ranges) all.push_back({range.low + step * times, range.high + step * times});
-  if (!std::ranges::is_sorted(all, {}, &Range::low)) std::ranges::sort(all, {}, &Range::low);
-  std::vector<Range> joined;
-  for (const Range& range : all) {
-    if (joined.empty() || range.low > joined.back().high + 1) joined.push_back(range);
-    joined.back().high = std::max(joined.back().high, range.high);
-  }
-  return joined;
-}
-
-bool meet(const Range& a, const Range& b) { return a.low <= b.high && b.low <= a.high; }
-
-bool meet(const std::vector<Range>& first, const std::vector<Range>& second) {
-  for (auto a = first.begin(), b = second.begin(); a != first.end() && b != second.end();) {
-    if (meet(*a, *b)) return true;
-    ++(a->high < b->high ? a : b);
-  }
-  return false;
-}
-
-/// Cuts one dimension wherever a use starts or stops. Each part must be covered, in the dimensions after it, by the
-/// uses that reach it.
-bool cover_from(int dim, std::span<const Use* const> uses, const Shape& shape) {
-  if (uses.empty() || dim == std::ssize(shape)) return !uses.empty();
-  std::vector<std::vector<Range>> reached;
-  std::vector<int64_t> cuts{0, shape[dim]};
-  for (const Use* use : uses)
-    for (const Range& range : reached.emplace_back(indices(*use, dim)))
-      cuts.insert(cuts.end(), {range.low, range.high + 1});
-  std::ranges::sort(cuts);
-  cuts.erase(std::ranges::unique(cuts).begin(), cuts.end());
-
-  std::vector<std::vector<const Use*>> parts(cuts.size() - 1);
-  for (size_t use = 0; use < uses.size(); ++use)
-    for (const Range& range : reached[use])
-      for (auto cut = std::ranges::lower_bound(cuts, range.low); *cut <= range.high; ++cut)
-        parts[cut - cuts.begin()].push_back(uses[use]);
-  return std::ranges::all_of(std::set(parts.begin(), parts.end()),
-                             [&](const std::vector<const Use*>& part) { return cover_from(dim + 1, part, shape); });
-}
-
-/// The usual case, which needs no list of indices.
-bool covers_alone(const Use& use, const Shape& shape) {
-  for (int dim = 0; dim < std::ssize(shape); ++dim) {
-    const std::optional<Var> var = use.access->index[dim].plain();
-    if ((var ? extent_of(*use.run, *var) : 1) != shape[dim]) return false;
-  }
-  return true;
+/// Whether the indices interleave, as the columns of a flattened matrix do: modulo some period, they never meet.
+bool interleave(const Use& first, const Use& second, int dim) {
+  std::set<int64_t, std::greater<>> steps;
+  for (const Use* use : {&first, &second})
+    for (const Affine::Term& term : use->access->index[dim].terms) steps.insert(std::abs(term.coefficient));
+  int64_t period = 0;
+  return std::ranges::any_of(steps, [&](int64_t step) {
+    period = std::gcd(period, step);
+    const Range a = hull_within(first, dim, period);
+    const Range b = hull_within(second, dim, period);
+    const int64_t ahead = ((b.low - a.low) % period + period) % period;
+    return a.high - a.low < ahead && ahead + b.high - b.low < period;
+  });
 }
 
 }  // namespace
@@ -91,33 +59,36 @@ int64_t extent_of(const Run& run, Var var) {
   return loop ? loop->length : 0;
 }
 
-Range hull(const Use& use, int dim) {
-  const Affine& index = use.access->index[dim];
-  const Range rows = rows_of(use, dim);
-  Range range{rows.low + index.constant, rows.high + index.constant};
-  for (const auto& [var, coefficient] : index.terms)
-    (coefficient < 0 ? range.low : range.high) += coefficient * (extent_of(*use.run, var) - 1);
-  return range;
-}
-
-std::vector<Range> indices(const Use& use, int dim) {
-  const Range rows = rows_of(use, dim);
-  const int64_t low = hull(use, dim).low;
-  std::vector<Range> ranges{{low, low + rows.high - rows.low}};
-  std::vector<Affine::Term> terms = use.access->index[dim].terms;
-  std::ranges::sort(terms, {}, [](const Affine::Term& term) { return std::abs(term.coefficient); });
-  for (const auto& [var, coefficient] : terms)
-    ranges = repeated(ranges, std::abs(coefficient), extent_of(*use.run, var));
-  return ranges;
-}
+Range hull(const Use& use, int dim) { return hull_within(use, dim, std::nullopt); }
 
 bool share_an_element(const Use& first, const Use& second) {
-  const auto rank = static_cast<int>(first.access->index.size());
-  for (int dim = 0; dim < rank; ++dim)
-    if (!meet(hull(first, dim), hull(second, dim))) return false;
-  for (int dim = 0; dim < rank; ++dim)
-    if (!meet(indices(first, dim), indices(second, dim))) return false;
+  for (int dim = 0; dim < std::ssize(first.access->index); ++dim) {
+    const Range a = hull(first, dim);
+    const Range b = hull(second, dim);
+    if (a.high < b.low || b.high < a.low || interleave(first, second, dim)) return false;
+  }
   return true;
+}
+
+std::optional<int64_t> distinct_elements(const Use& store) {
+  const auto is_lost = [&](const Axis& axis) {
+    return !axis.reduced && axis.extent > 1 && !store.access->uses(axis.var);
+  };
+  if (store.row || std::ranges::any_of(store.run->kernel.axes, is_lost)) return std::nullopt;
+  int64_t count = 1;
+  for (const Affine& index : store.access->index) {
+    for (const Affine::Term& term : index.terms) {
+      // As with the digits of a number, one step must be longer than all that the shorter steps reach together.
+      int64_t reach = 0;
+      for (const Affine::Term& other : index.terms)
+        if (other != term && std::abs(other.coefficient) <= std::abs(term.coefficient))
+          reach += std::abs(other.coefficient) * (extent_of(*store.run, other.var) - 1);
+      const int64_t extent = extent_of(*store.run, term.var);
+      if (extent > 1 && reach >= std::abs(term.coefficient)) return std::nullopt;
+      count *= extent;
+    }
+  }
+  return count;
 }
 
 void for_each_pair(std::span<const Use> uses, const std::function<void(const Use&, const Use&)>& visit) {
@@ -151,11 +122,6 @@ void for_each_pair(std::span<const Use> uses, const std::function<void(const Use
       if (other->second->store) visit(*other->second, *one->second);
     }
   }
-}
-
-bool cover(std::span<const Use* const> uses, const Shape& shape) {
-  return std::ranges::any_of(uses, [&](const Use* use) { return covers_alone(*use, shape); }) ||
-         cover_from(0, uses, shape);
 }
 
 }  // namespace nnc::schedule::rules

@@ -17,16 +17,14 @@ int64_t extent_of(const Run& run, Var var);
 /// The least and the greatest index in one dimension. A computed row is known by how it is clamped.
 Range hull(const Use& use, int dim);
 
-/// The indices themselves, as ranges that ascend and do not touch.
-std::vector<Range> indices(const Use& use, int dim);
-
+/// It may err towards true, but not for the parts of a concatenation, however they are reshaped and strided.
 bool share_an_element(const Use& first, const Use& second);
+
+/// How many elements a store reaches, or nothing if two of its points may meet at one.
+std::optional<int64_t> distinct_elements(const Use& store);
 
 /// Visits each store with every other use that may share an element with it. Many parts of one buffer take no
 /// quadratic time.
 void for_each_pair(std::span<const Use> uses, const std::function<void(const Use& store, const Use& other)>& visit);
-
-/// Whether the uses together reach every element.
-bool cover(std::span<const Use* const> uses, const Shape& shape);
 
 }  // namespace nnc::schedule::rules

@@ -64,23 +64,6 @@ void check_bounds(const Listing& listing, const Use& use) {
       listing.refuse(use, "out of bounds");
 }
 
-/// Unless a store accumulates, each point of its kernel has an element of its own.
-void check_points(const Listing& listing, const Use& use) {
-  if (use.store->accumulates) return;
-  const auto is_lost = [&](const Axis& axis) {
-    return !axis.reduced && axis.extent > 1 && !use.access->uses(axis.var);
-  };
-  bool collides = use.row || std::ranges::any_of(use.run->kernel.axes, is_lost);
-  for (int dim = 0; dim < std::ssize(use.access->index); ++dim) {
-    if (use.access->index[dim].terms.size() < 2) continue;
-    int64_t points = 1;
-    for (const Affine::Term& term : use.access->index[dim].terms) points *= extent_of(*use.run, term.var);
-    for (const Range& range : indices(use, dim)) points -= range.high - range.low + 1;
-    collides |= points != 0;
-  }
-  if (collides) listing.refuse(use, "twice at one element");
-}
-
 }  // namespace
 
 void check_kernels(const Listing& listing) {
@@ -88,7 +71,7 @@ void check_kernels(const Listing& listing) {
   for (const BufferId id : listing.buffers.ids()) {
     for (const Use& use : listing.uses(id)) {
       check_bounds(listing, use);
-      if (use.store) check_points(listing, use);
+      if (use.store && !use.store->accumulates && !distinct_elements(use)) listing.refuse(use, "twice at one element");
     }
   }
 }

@@ -1,7 +1,6 @@
 // Two things that are alive at once never have one address.
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "compiler/schedule/verify/elements.h"
 
@@ -45,10 +44,12 @@ void check_window(const Listing& listing, std::span<const Use> uses, int dim, in
     const bool is_fixed = index.terms.empty() && use.access->indirect != dim && loop->var != group_var &&
                           std::ranges::count(use.run->nest, loop) == 0;
     if (walker_of(use, dim) != loop && !is_fixed) listing.refuse(use, "across a dimension that is not all stored");
+    // A use outside the loop is as if in its first pass, or its last. A first carry that is lost was never read.
     const bool is_after = is_fixed && use.position > writer->position;
-    const int64_t pass = !is_fixed || is_after == loop->reverse ? 0 : loop->length - 1;
-    if (std::abs(newest + pass - index.constant) >= kept && !(is_fixed && !is_after && use.store))
-      listing.refuse(use, "at an index that is no longer stored");
+    if (is_fixed && !is_after && use.store) continue;
+    const int64_t first_time = loop->reverse ? loop->length - 1 : 0;
+    const int64_t time = !is_fixed ? 0 : is_after ? loop->length - 1 - first_time : first_time;
+    if (std::abs(newest + time - index.constant) >= kept) listing.refuse(use, "at an index that is no longer stored");
   }
 }
 
@@ -79,7 +80,7 @@ class Occupancy {
     Occupant occupant{id, offset, offset + (is_pointer ? int64_t{sizeof(void*)} : plan_.layouts[id].bytes)};
     if (listing_.buffers[id].kind != Kind::Temporary) return occupant;
 
-    std::swap(occupant.first, occupant.last);
+    occupant.first = occupant.last = listing_.uses(id).front().position;
     const auto hold = [&](const std::pair<size_t, size_t>& span) {
       occupant.first = std::min(occupant.first, span.first);
       occupant.last = std::max(occupant.last, span.second);
@@ -175,6 +176,24 @@ void check_places(const Listing& listing, std::span<const Call> calls, const Pla
   for (size_t position = 0; position < calls.size(); ++position)
     if (plan.workspace_offset + calls[position].kernel.panels.value_or(Panels{}).packed_bytes > plan.private_bytes)
       listing.refuse(position, "packs more than the workspace holds");
+}
+
+void check_arena(const Plan& plan, const SharedArena& arena) {
+  const auto check_scratch = [&](int64_t offset, int64_t bytes) {
+    const auto after = std::ranges::lower_bound(arena.lasting, offset + bytes, {}, &SharedArena::Stretch::offset);
+    if (after != arena.lasting.begin() && std::prev(after)->offset + std::prev(after)->bytes > offset)
+      throw UnsoundPlan("a temporary lies over something that outlasts a run");
+  };
+  check_scratch(plan.private_offset, plan.pieces * plan.private_bytes);
+  for (const BufferId id : plan.buffers.ids()) {
+    const Buffer& buffer = plan.buffers[id];
+    const std::optional<Place>& place = plan.places[id];
+    if (buffer.kind == Kind::Temporary && place && place->region == Region::Arena)
+      check_scratch(place->offset, plan.layouts[id].bytes);
+    if (const SharedArena::Resident* resident = arena.find(buffer);
+        resident && resident->bytes != plan.layouts[id].bytes)
+      throw UnsoundPlan("`" + buffer.name + "` has another size than in an earlier plan");
+  }
 }
 
 }  // namespace nnc::schedule::rules

@@ -58,4 +58,7 @@ void check_layouts(const Listing& listing, const LaidOut& plan);
 /// Nor do two buffers, and each lies where all its users can reach it.
 void check_places(const Listing& listing, std::span<const Call> calls, const Plan& plan);
 
+/// A plan's temporaries keep clear of all that any plan in its arena keeps between runs.
+void check_arena(const Plan& plan, const SharedArena& arena);
+
 }  // namespace nnc::schedule::rules

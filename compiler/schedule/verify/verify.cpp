@@ -107,11 +107,12 @@ void verify(const Partitioned& plan) {
   check_phases({plan.buffers, runs_of(calls)}, calls, plan);
 }
 
-void verify(const Plan& plan) {
+void verify(const Plan& plan, const SharedArena& arena) {
   const std::vector<Call> calls = calls_of(plan);
   const Listing listing(plan.buffers, runs_of(calls));
   check_phases(listing, calls, plan);
   check_places(listing, calls, plan);
+  rules::check_arena(plan, arena);
 }
 
 }  // namespace nnc::schedule

@@ -19,12 +19,12 @@ void verify(const Vectorized& plan);
 void verify(const Tiled& plan);
 void verify(const Ordered& plan);
 void verify(const Partitioned& plan);
-void verify(const Plan& plan);
+void verify(const Plan& plan, const SharedArena& arena = {});
 
 template <class Stage>
-Stage verified(const std::string& pass, Stage plan) {
+Stage verified(const std::string& pass, Stage plan, const auto&... context) {
   try {
-    verify(plan);
+    verify(plan, context...);
   } catch (const UnsoundPlan& fault) {
     throw UnsoundPlan("the pass `" + pass + "` broke the plan: " + fault.what());
   }

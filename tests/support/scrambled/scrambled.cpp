@@ -54,8 +54,8 @@ schedule::Machine scrambled_machine(Dice& dice) {
   machine.fusion.cheap = dice.among({0.0, 2.0, 2.0, 50.0});
   machine.fusion.most_inlined_exprs = dice.among({4, 24, 96});
   machine.fusion.most_joined_exprs = dice.among({12, 160, 160});
-  machine.groups.most_examples = dice.among({4, 64, 128});
-  machine.groups.hopeless = dice.among({1.0, 100.0});
+  machine.grouping.most_examples = dice.among({4, 64, 128});
+  machine.grouping.hopeless = dice.among({1.0, 100.0});
   machine.tiles.unrolled_work = dice.among({1.0, 12.0, 40.0});
   machine.tiles.unrolled_epilogue = dice.among({0.0, 48.0});
   machine.tiles.long_chain = dice.among({0.0, 3.0, 100.0});
