@@ -33,8 +33,7 @@ struct Lowering {
   int64_t batch = 1;
   bool hoists_products = false;  // out of a scan, where they depend on its sequences alone
 
-  Steps<Kernel>* steps = &plan.steps;
-  Context looping;  // the variables of the loops round `steps`
+  std::map<Var, Steps<Kernel>*> open_loops;  // their bodies, outermost first
   std::map<Var, int64_t> extents{{example_var, batch}};
 
   [[nodiscard]] std::vector<Axis> axes_of(const Context& context, const Shape& shape) const;
@@ -42,7 +41,10 @@ struct Lowering {
   [[nodiscard]] Kernel kernel_over(const Context& context, const Shape& shape, const Origin& origin) const;
   ExprId load(Kernel& kernel, const View& view) const;
 
-  /// Appends a kernel to the steps, less its axes of extent 1. The examples' stays, for `group_batch` to find.
+  /// The body of the innermost open loop that a value changes with, so that no pass repeats another's work.
+  Steps<Kernel>& steps_for(const std::function<bool(Var)>& changes_with);
+
+  /// Appends a kernel, less its axes of extent 1. The examples' stays, for `group_batch` to find.
   void emit(Kernel kernel);
   void copy(const View& from, const Shape& shape, const View& to, const Origin& origin, bool accumulates = false);
 

@@ -278,7 +278,7 @@ View Lowering::allocate(const Type& type, const Context& context, const std::str
 
 Kernel Lowering::kernel_over(const Context& context, const Shape& shape, const Origin& origin) const {
   Kernel kernel{.axes = axes_of(context, shape), .origin = origin};
-  std::erase_if(kernel.axes, [&](const Axis& axis) { return looping.contains(axis.var); });
+  std::erase_if(kernel.axes, [&](const Axis& axis) { return open_loops.contains(axis.var); });
   return kernel;
 }
 
@@ -286,12 +286,20 @@ ExprId Lowering::load(Kernel& kernel, const View& view) const {
   return kernel.add({view.access, plan.buffers[view.access.buffer].dtype});
 }
 
+Steps<Kernel>& Lowering::steps_for(const std::function<bool(Var)>& changes_with) {
+  Steps<Kernel>* steps = &plan.steps;
+  for (const auto& [time, body] : open_loops)
+    if (changes_with(time)) steps = body;
+  return *steps;
+}
+
 void Lowering::emit(Kernel kernel) {
   Substitution units;
   for (const Axis& axis : kernel.axes)
     if (axis.extent == 1 && axis.kind() != AxisKind::Example) units[axis.var] = 0;
   std::erase_if(kernel.axes, [&](const Axis& axis) { return units.contains(axis.var); });
-  steps->emplace_back(units.empty() ? std::move(kernel) : rewrite(kernel, units));
+  Steps<Kernel>& steps = steps_for([&](Var time) { return kernel.stores[0].access.uses(time); });
+  steps.emplace_back(units.empty() ? std::move(kernel) : rewrite(kernel, units));
 }
 
 View Lowering::sum_batch(const Node& node, const std::string& name, const View& term, const View* earlier) {

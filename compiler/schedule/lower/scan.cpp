@@ -113,14 +113,12 @@ std::vector<View> Lowering::lower_scan(const op::Scan& scan, const std::vector<V
   lower_nodes(When::Before);
 
   Repeated<Kernel> loop{{time, scan.body.passes, scan.reverse}};
-  Steps<Kernel>* const outer = std::exchange(steps, &loop.body);
-  looping.insert(time);
+  open_loops[time] = &loop.body;
   lower_nodes(When::During);
   for (size_t index = 0; index < carries.size(); ++index)
     copy(output(index), shape_of(index), carries[index].outgoing, origin);
-  looping.erase(time);
-  steps = outer;
-  steps->emplace_back(std::move(loop));
+  open_loops.erase(time);
+  steps_for([&](Var outer) { return context.contains(outer); }).emplace_back(std::move(loop));
 
   // Whoever wants a carry's values later reads its history, so they are stored once.
   for (size_t index = 0; index < carries.size(); ++index)
