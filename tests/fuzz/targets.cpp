@@ -44,7 +44,7 @@ void check_examples(const Loading& loading, const Examples& examples) {
     const FieldData& data = examples.set.fields.at(field.name);
     const Array array{.storage = data.layout.storage,
                       .bytes = {{static_cast<const char*>(data.base.get()), data.size}}};
-    const Range range = range_of(field, loading.request.precision);
+    const Range range = range_of(field, loading);
     const int64_t size = elements_of(field).value();
     visit_numbers(array, [&](const auto* numbers) {
       for (const Rows* rows : {&examples.set.rows, &examples.valid_rows}) {

@@ -40,10 +40,12 @@ struct Request {
 
   std::vector<frontend::Declaration> fields;  // all of the model's, so that a target is never taken for a feature
   std::set<std::string> optional;             // those that the data may lack; each is supplied if it is there
+  std::set<std::string> tested_for_nan;       // those whose missing values the model deals with
   std::string schema;                         // `Dataset::schema` as saved with the weights, or empty
 };
 
-/// What `Executable::bind` and `Options::data` need for one field. Classes are in range and numbers are finite.
+/// What `Executable::bind` and `Options::data` need for one field. Classes are in range, and numbers are finite
+/// unless the model tests them for NaN.
 struct FieldData {
   std::shared_ptr<const void> base;  // row 0
   DataLayout layout;

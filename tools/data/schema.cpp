@@ -64,6 +64,9 @@ json encode_field(const FieldSchema& field) {
   json object = {{"target", field.is_target}, {"classes", field.classes}};
   if (!field.columns.empty()) object["columns"] = encode_all(field.columns, encode_column);
   if (field.windowed) object["windowed"] = true;
+  if (field.keeps_missing) object["keeps_missing"] = true;
+  if (field.largest) object["largest"] = *field.largest;
+  if (field.has_unknown) object["has_unknown"] = true;
   if (!field.labels.empty()) object["labels"] = encode_all(field.labels, encode_text);
   if (const auto& vocabulary = field.vocabulary) {
     object["tokens"] = encode_all(vocabulary->tokens, encode_text);
@@ -78,6 +81,9 @@ FieldSchema decode_field(const json& object) {
                     static_cast<int64_t>(object.at("classes").get_ref<const json::number_unsigned_t&>()),
                     decode_all(object, "columns", decode_column), object.value("windowed", false),
                     decode_all(object, "labels", decode_string)};
+  field.keeps_missing = object.value("keeps_missing", false);
+  field.has_unknown = object.value("has_unknown", false);
+  if (object.contains("largest")) field.largest = object["largest"].get<double>();
   if (object.contains("tokens")) {
     field.vocabulary = {decode_all(object, "tokens", decode_string), object.value("words", false),
                         object.value("padded", false)};
@@ -90,6 +96,16 @@ FieldSchema decode_field(const json& object) {
 }
 
 }  // namespace
+
+std::vector<double> FieldSchema::fills() const {
+  std::vector<double> row;
+  if (keeps_missing || is_target) return row;
+  for (const ColumnSchema& column : columns) {
+    if (column.kind == ColumnSchema::Kind::Number) row.push_back(column.fill);
+    row.resize(row.size() + column.categories.size());
+  }
+  return row;
+}
 
 std::string encode_schema(const Schema& schema) {
   json object = {{"fields", json::object()},

@@ -34,6 +34,12 @@ struct FieldSchema {
   bool windowed = false;              // an example spans several rows
   std::vector<std::string> labels;    // by class; none if the classes are just their numbers
   std::optional<Vocabulary> vocabulary;
+  bool keeps_missing = false;     // as NaN, since the model tests for it
+  bool has_unknown = false;       // the class after the labels stands for any other value, and for none
+  std::optional<double> largest;  // in size; beyond it, an imported model's 64-bit integers would not fit in 32
+
+  /// For each number of one row, what stands for it when it is missing. Empty if nothing does.
+  [[nodiscard]] std::vector<double> fills() const;
 
   /// What each class is called, by its label or its token.
   [[nodiscard]] const std::vector<std::string>& class_names() const { return vocabulary ? vocabulary->tokens : labels; }

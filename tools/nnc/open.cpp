@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "runtime/machine.h"
+#include "tools/data/model/missing.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/problem/initialise.h"
 
@@ -37,35 +38,34 @@ frontend::Settings settings_for(const Arguments& arguments, const std::shared_pt
   return settings;
 }
 
-/// The fields that the use does not read, or can draw.
-std::set<std::string> optional_fields(const Model& model, const Use& use) {
-  std::set<std::string> optional;
-  for (const Field& field : model.fields) optional.insert(field.name);
+/// Says which fields the use does not read or can draw, and which may hold NaN.
+void describe_needs(data::Request& request, const Model& model, const Use& use) {
+  for (const Field& field : model.fields) request.optional.insert(field.name);
   for (const Field& field : train::fields_read(model, use.values(model))) {
-    if (!field.draw) optional.erase(field.name);
+    if (!field.draw) request.optional.erase(field.name);
   }
-  return optional;
+  request.tested_for_nan = data::fields_tested_for_nan(model);
 }
 
 /// The data settles the open sizes, but the model says what data it needs. So ask it with stand-ins.
-std::set<std::string> optional_fields(const train::Problem& problem, frontend::Settings stand_ins, const Use& use,
-                                      const std::vector<Declaration>& fields) {
+void describe_needs(data::Request& request, const train::Problem& problem, frontend::Settings stand_ins,
+                    const Use& use) {
   stand_ins.insert(problem.settings.begin(), problem.settings.end());
   try {
-    return optional_fields(frontend::elaborate(problem.source, stand_ins, use.mode), use);
+    describe_needs(request, frontend::elaborate(problem.source, stand_ins, use.mode), use);
   } catch (const Error&) {  // a real fault will come again with the real sizes
-    std::set<std::string> drawn;
-    for (const Declaration& field : fields) {
-      if (field.has_draw) drawn.insert(field.name);
+    request.optional.clear();
+    for (const Declaration& field : request.fields) {
+      if (field.has_draw) request.optional.insert(field.name);
     }
-    return drawn;
   }
 }
 
 std::string cache_key(const data::Request& request) {
   std::string key;
   for (const Declaration& field : request.fields) {
-    key += fmt::format("{} {} {}", field.name, to_string(field.dtype), request.optional.contains(field.name));
+    key += fmt::format("{} {} {} {}", field.name, to_string(field.dtype), request.optional.contains(field.name),
+                       request.tested_for_nan.contains(field.name));
     for (const frontend::Size& size : sizes_of(field)) key += fmt::format(" {}{}", size.value, size.open);
   }
   return key;
@@ -86,19 +86,32 @@ void load_data(train::Problem& problem, const Arguments& arguments, const Use& u
       if (!size.open.empty()) stand_ins[size.open] = "16";
     }
   }
-  if (stand_ins.empty()) problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
-  request.optional = stand_ins.empty() ? optional_fields(problem.model, use)
-                                       : optional_fields(problem, stand_ins, use, request.fields);
-
-  auto& dataset = cache[cache_key(request)];
-  if (!dataset) {
-    dataset = std::make_shared<const data::Dataset>(data::load(request));
-    for (const std::string& line : dataset->report) note(arguments, line);
+  const auto load = [&] {
+    auto& dataset = cache[cache_key(request)];
+    const bool is_new = !dataset;
+    if (is_new) dataset = std::make_shared<const data::Dataset>(data::load(request));
+    problem.data = dataset;
+    return is_new ? dataset->report : std::vector<std::string>();
+  };
+  const auto report = [&](const std::vector<std::string>& lines) {
+    for (const std::string& line : lines) note(arguments, line);
+  };
+  if (stand_ins.empty()) {
+    problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
+    describe_needs(request, problem.model, use);
+    report(load());
+  } else {
+    describe_needs(request, problem, stand_ins, use);
+    report(load());
+    problem.settings.insert(problem.data->sizes.begin(), problem.data->sizes.end());
+    problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
+    // The stand-ins did not suit the model, so only now is it known to want missing values.
+    if (auto tested = data::fields_tested_for_nan(problem.model); tested != request.tested_for_nan) {
+      request.tested_for_nan = std::move(tested);
+      report(load());
+    }
   }
-  problem.data = dataset;
-  problem.schema = dataset->schema;
-  problem.settings.insert(dataset->sizes.begin(), dataset->sizes.end());
-  if (!stand_ins.empty()) problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
+  problem.schema = problem.data->schema;
 }
 
 /// Says how the file and the model differ, which is an error where the rest cannot be initialised.

@@ -26,8 +26,9 @@ void check_range(const Array& array, const Declaration& field, const Range& rang
         static_cast<double>(Limits::max()) <= range.high)
       return;
     const T* end = numbers + array.size();
-    const T* fault = std::find_if(numbers, end, [low = range.low, high = range.high, whole = range.whole](double x) {
-      return !(x >= low && x <= high) || (whole && !Limits::is_integer && x != std::trunc(x));
+    const T* fault = std::find_if(numbers, end, [range](double x) {
+      if (!(x >= range.low && x <= range.high)) return !range.contains(x);
+      return range.whole && !Limits::is_integer && x != std::trunc(x);
     });
     if (fault != end) fail_at(array, fault - numbers, range.complaint(*fault, field));
   });
@@ -49,7 +50,7 @@ void learn_labels(Loading& loading, const Arrays& arrays, const Declaration& fie
   for (const Declaration& other : loading.request.fields) {
     if (!other.classes || other.classes->open != field.classes->open || !arrays.contains(other.name)) continue;
     sharers.push_back(&other);
-    check_range(arrays.at(other.name), other, range_of(other, loading.request.precision));
+    check_range(arrays.at(other.name), other, range_of(other, loading));
     for_each_number(arrays.at(other.name), [&](int64_t, double value) { seen.insert(static_cast<int32_t>(value)); });
   }
   std::vector<int32_t> values(seen.begin(), seen.end());
@@ -92,7 +93,7 @@ void check_shape(Loading& loading, const Declaration& field, const Array& array,
 
 FieldData conform(Loading& loading, const Declaration& field, Array array) {
   apply_labels(array, loading.schema_of(field).labels);
-  check_range(array, field, range_of(field, loading.request.precision));
+  check_range(array, field, range_of(field, loading));
   auto same = [](int64_t, double value) { return value; };
   if (field.dtype == DType::Bool && array.storage != Storage::U8) rewrite<uint8_t>(array, Storage::U8, same);
   if (field.dtype == DType::Int && (array.storage == Storage::F32 || array.storage == Storage::F64)) {

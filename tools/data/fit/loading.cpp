@@ -41,6 +41,14 @@ size_t share_size(double share, size_t count) {
 
 std::string to_string(const Size& size) { return is_open(size) ? size.open : std::to_string(size.value); }
 
+Range range_of_type(const Declaration& field, const Request& request) {
+  if (const auto classes = classes_of(field)) return {0, static_cast<double>(*classes - 1), true};
+  if (field.dtype != DType::Float) return {-largest_count - 1, largest_count, true};
+  const double largest =
+      request.precision == Precision::F64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  return {-largest, largest, false, request.tested_for_nan.contains(field.name)};
+}
+
 }  // namespace
 
 bool Loading::wants(const Declaration& field) const { return !field.is_target || request.purpose != Purpose::Predict; }
@@ -113,21 +121,28 @@ Rows Loading::take_final_share(Rows& rows) const {
 }
 
 bool Range::contains(double value) const {
+  if (std::isnan(value)) return takes_nan;
   return value >= low && value <= high && (!whole || value == std::trunc(value));
 }
 
 std::string Range::complaint(double value, const Declaration& field) const {
   if (!std::isfinite(value)) return fmt::format("{}, which is not finite", value);
+  if (is_narrowed && std::abs(value) > high) {
+    return fmt::format("{}, but {} takes none beyond {}, since the model's 64-bit integers would not fit in 32 bits",
+                       value, declared(field), high);
+  }
   if (!whole) return fmt::format("{}, which is not finite as a 32-bit float; use --precision f64", value);
   return fmt::format("{}, but {} takes whole numbers from {} to {}", value, declared(field), low, high);
 }
 
-Range range_of(const Declaration& field, Precision precision) {
-  if (const auto classes = classes_of(field)) return {0, static_cast<double>(*classes - 1), true};
-  if (field.dtype != DType::Float) return {-largest_count - 1, largest_count, true};
-  const double largest =
-      precision == Precision::F64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
-  return {-largest, largest};
+Range range_of(const Declaration& field, const Loading& loading) {
+  Range range = range_of_type(field, loading.request);
+  const auto saved = loading.schema.fields.find(field.name);
+  if (saved == loading.schema.fields.end() || !saved->second.largest || classes_of(field)) return range;
+  range.low = std::max(range.low, -*saved->second.largest);
+  range.high = std::min(range.high, *saved->second.largest);
+  range.is_narrowed = true;
+  return range;
 }
 
 std::optional<int64_t> elements_of(const Declaration& field) {

@@ -56,13 +56,15 @@ struct Range {
   double low = 0;
   double high = 0;
   bool whole = false;
+  bool takes_nan = false;
+  bool is_narrowed = false;  // by `FieldSchema::largest`
 
   [[nodiscard]] bool contains(double value) const;
   /// Why `value` does not fit: "3.5, but `y` takes whole numbers from 0 to 9".
   [[nodiscard]] std::string complaint(double value, const Declaration& field) const;
 };
 
-Range range_of(const Declaration& field, Precision precision);
+Range range_of(const Declaration& field, const Loading& loading);
 
 /// Nothing while a size is open.
 std::optional<int64_t> elements_of(const Declaration& field);

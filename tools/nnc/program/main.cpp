@@ -315,14 +315,14 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
       add("import", run_import, "Turn an ONNX model into a model file and its weights", "model.onnx -o model.nn");
   importer.option("model", a.model, "M.onnx", "The ONNX file")->required();
   importer.output("The .nn file; the weights go beside it, as .safetensors");
-  importer.repeated("--set", a.settings, "AXIS=N", "Fix the size of a dynamic axis");
+  importer.repeated("--set", a.settings, "AXIS=N", "Fix the size of a dynamic axis, or of the batch");
   importer.flag("--no-batch", a.no_batch, "Drop no batch axis: whole tensors are one example");
   importer.flag("-q,--quiet", a.quiet, "No notes");
 
   Command exporter = add("export", run_export, "Write a model and its weights as an ONNX file",
                          "model.nn --weights model.safetensors -o model.onnx");
   exporter.model().weights().output("The .onnx file").outputs();
-  exporter.option("--seed", a.seed, "N", "Of any random numbers in the outputs; 0 by default");
+  exporter.option("--seed", a.seed, "N", "Draw the same series of random numbers in every session");
   exporter.flag("-q,--quiet", a.quiet, "No notes");
 }
 

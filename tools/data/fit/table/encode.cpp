@@ -124,7 +124,9 @@ class ColumnEncoder {
   }
 
   double fill(int64_t row, bool used) {
-    if (field_.is_target || !used) return 0;
+    if (!used) return 0;
+    if (range_.takes_nan && column_.kind == Kind::Number && (field_.is_target || schema_.keeps_missing)) return NAN;
+    if (field_.is_target) return 0;
     if (range_.whole && column_.kind != Kind::Sentence && column_.kind != Kind::Category) {
       fail("{} is missing, and nothing can stand for it in {}", table_.place_of(row, source_), declared(field_));
     }
@@ -195,7 +197,7 @@ struct FieldEncoder {
 FieldEncoder encoder_for(Loading& loading, const Table& table, const Role& role) {
   const Declaration& field = *role.field;
   const FieldSchema& schema = loading.schema_of(field);
-  const Range range = range_of(field, loading.request.precision);
+  const Range range = range_of(field, loading);
   FieldEncoder encoder{.storage = storage_of(field, loading.request.precision)};
   encoder.columns.reserve(role.columns.size());
   for (size_t i = 0; i < role.columns.size(); ++i) {

@@ -82,10 +82,10 @@ Window window_of(Loading& loading, Table& table) {
 }
 
 /// Gives the number of examples that were removed.
-size_t skip_missing_targets(const Table& table, const Window& window, Rows& examples) {
+size_t skip_missing_targets(const Loading& loading, const Table& table, const Window& window, Rows& examples) {
   size_t skipped = 0;
   for (const Role& role : table.roles.roles) {
-    if (!role.field->is_target) continue;
+    if (!role.field->is_target || loading.request.tested_for_nan.contains(role.field->name)) continue;
     const int64_t rows = window.rows_of(role);
     for (size_t column : role.columns) {
       skipped += std::erase_if(examples, [&](int32_t example) {
@@ -150,6 +150,7 @@ Learned learn_role(Loading& loading, const Table& table, Role& role, const Windo
   FieldSchema& schema = loading.schema_of(field);
   schema.columns = std::move(learned.schemas);
   schema.windowed = role.field == window.input;
+  schema.keeps_missing = loading.request.tested_for_nan.contains(field.name);
   if (schema.columns.size() != 1) return learned;
   if (schema.columns[0].kind == Kind::Label && schema.labels.empty())
     schema.labels = learn_labels(loading, table, field, role.columns[0]);
@@ -186,7 +187,7 @@ Examples table_examples(Loading& loading, const Bytes& text, const std::string& 
   const bool is_new = loading.schema.columns.empty();
   const Window window = window_of(loading, table);
   Examples examples{{.rows = all_rows(table.cells.rows() - window.span() + 1, name)}};
-  const size_t skipped = skip_missing_targets(table, window, examples.set.rows);
+  const size_t skipped = skip_missing_targets(loading, table, window, examples.set.rows);
   const size_t count = examples.set.rows.size();
   std::vector<bool> used(table.cells.rows(), window.input != nullptr);
   for (int32_t row : examples.set.rows) used[row] = true;

@@ -163,7 +163,7 @@ std::vector<std::string> learn_labels(Loading& loading, const Table& table, cons
   std::vector<std::string> labels;
   if (table.profiles[column].kind == Profile::Kind::Number) {
     const std::map<double, std::string> numbers = numeric_labels(table, column);
-    const Range range = range_of(field, loading.request.precision);
+    const Range range = range_of(field, loading);
     if (classes_of(field) &&
         std::all_of(numbers.begin(), numbers.end(), [&](auto& label) { return range.contains(label.first); }))
       return {};
