@@ -2,7 +2,7 @@ nnc_library(nnc_frontend FOLDERS syntax values builtins prelude elaborate PUBLIC
 
 # Each file may use those before it.
 set(PRELUDE "")
-foreach(name primitives math activations losses layers convolution recurrent optimizers)
+foreach(name primitives math sorting activations losses layers convolution recurrent optimizers)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude/${name}.nn)
   file(READ prelude/${name}.nn text)
   string(APPEND PRELUDE "{\"prelude/${name}.nn\", R\"nn(${text})nn\"},\n")

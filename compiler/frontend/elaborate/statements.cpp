@@ -189,23 +189,31 @@ void Interpreter::bind(const Statement& s, const Pattern& pattern, const Object&
 void Interpreter::define_layer(const Statement& s, Scope& scope) {
   scope.check_unused(s.name);
   if (s.name.text == "_") fail("a layer needs a name to be saved under");
-  const auto create = [&](const std::string& name) {
+  // The items of a list are numbered, as in PyTorch's `Sequential`, and need not all be layers.
+  const std::function<Object(const Expression&, const std::string&)> create = [&](const Expression& e,
+                                                                                  const std::string& name) {
+    if (e.kind == Expression::Kind::List) {
+      std::vector<Object> items;
+      for (const Expression& item : e.parts) items.push_back(create(item, fmt::format("{}.{}", name, items.size())));
+      return list(std::move(items));
+    }
     const Scoped pending(new_layer_, NewLayer{{name, "", context_.builder.origin.span}, calls_});
-    Object layer = evaluate(*s.value, scope);
-    if (!layer.is<const Instance*>()) {
+    Object layer = evaluate(e, scope);
+    const bool is_plain_item = &e != &*s.value && (layer.is<None>() || kind_of(layer) == "function");
+    if (!layer.is<const Instance*>() && !is_plain_item) {
       fail("a `layer` is made by calling a module, as in `Linear(3, 5)`, but {} is of kind {}", describe(layer),
            kind_of(layer));
     }
     return layer;
   };
   const std::string name = path_ + std::string(s.name.text);
-  if (!s.detail) return scope.define(s.name, create(name));
+  if (!s.detail) return scope.define(s.name, create(*s.value, name));
 
   const int64_t count = to_integer(evaluate(*s.detail, scope), "the number of layers");
   if (count < 0 || count > max_nodes) fail("the number of layers must be from 0 to {}, not {}", max_nodes, count);
   context_.spend(cost_of_a_scope * count);
   std::vector<Object> layers;
-  for (int64_t i = 0; i < count; ++i) layers.push_back(create(fmt::format("{}.{}", name, i)));
+  for (int64_t i = 0; i < count; ++i) layers.push_back(create(*s.value, fmt::format("{}.{}", name, i)));
   scope.define(s.name, list(std::move(layers)));
 }
 
