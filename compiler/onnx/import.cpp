@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "compiler/frontend/frontend.h"
+#include "compiler/onnx/import/magnitudes.h"
 #include "compiler/onnx/import/stage.h"
 #include "compiler/onnx/import/translate.h"
 
@@ -78,17 +80,23 @@ bool has_doubles(const proto::Graph& graph) {
 /// One translation of a model.
 class Trial {
  public:
-  Trial(const proto::Model& model, const ImportOptions& options, size_t number)
+  Trial(const proto::Model& model, const ImportOptions& options, size_t number, const Findings& findings = {})
       : model_(model),
         options_(options),
         stand_ins_(stand_ins[number]),
-        translation_(script, model.opset, model.graph) {}
+        translation_(script, model.opset, model.graph) {
+    script.told = script.found = findings;
+    script.declares_weights = model.producer == "nnc";
+  }
 
   void run() {
     const std::vector<proto::Port> inputs = data_inputs(model_.graph);
     if (options_.batched) batch_ = batch_dimension(model_.graph, inputs);
-    script.dynamic_batch = batch_ && batch_->size < 0;
-    script.batch = script.dynamic_batch ? stand_ins_[0] : batch_ ? batch_->size : 1;
+    script.batch = batch_ ? batch_->size : 1;
+    if (script.batch < 0 && options_.sizes.contains(batch_name()))
+      script.batch = sizes_[batch_name()] = options_.sizes.at(batch_name());
+    script.dynamic_batch = script.batch < 0;
+    if (script.dynamic_batch) script.batch = stand_ins_[0];
     for (const proto::Array& array : model_.graph.initializers)
       script.allowance += array.values ? copies_of_a_weight * std::ssize(*array.values) : 0;
     script.has_doubles = has_doubles(model_.graph);
@@ -104,10 +112,19 @@ class Trial {
     const Head head = find_head(model_);
     if (!head.logits.empty()) translation_.keep(head.logits, "logits");
     outputs = translation_.run();
+    const auto labelled = std::ranges::find_if(outputs, [](const Term& y) { return y.labels != nullptr; });
+    if (labelled != outputs.end()) result.labels = *labelled->labels;
     for (size_t i = 0; i < outputs.size(); ++i) add_output(outputs[i], result.outputs[i]);
     stage =
         write_stage(head, head.logits.empty() ? std::nullopt : translation_.find(head.logits), outputs, result.outputs);
-    result.text = heading() + consts_ + (consts_.empty() ? "" : "\n") + fields_ + "\n" + script.text();
+    result.target = stage.target.empty() ? script.claim("label", "label") : stage.target;
+    const std::string start = heading() + consts_ + (consts_.empty() ? "" : "\n") + fields_ + "\n";
+    result.text = start + script.finish(start + stage.text);
+  }
+
+  /// What `--set` calls the batch's axis.
+  [[nodiscard]] std::string batch_name() const {
+    return identifier(batch_->name).empty() ? "batch" : identifier(batch_->name);
   }
 
   /// What to say when a fault may come from a size that only stands in for one.
@@ -127,7 +144,7 @@ class Trial {
     const std::string maker = printable(model_.producer + " " + model_.producer_version);
     return fmt::format("# Imported from ONNX (opset {}{}). Give its .safetensors file as `--weights`.\n", model_.opset,
                        model_.producer.empty() ? "" : ", made by " + maker) +
-           (script.has_doubles ? "# The original computes in 64 bits; `--precision f64` does too.\n\n" : "\n");
+           "\n";
   }
 
   int64_t dynamic_size(const std::string& wanted) {
@@ -157,7 +174,8 @@ class Trial {
     x.held = x.local();
     fields_ +=
         fmt::format("input {}: {}{}\n", field.name, to_string(x.dtype), x.held.empty() ? "" : script.sizes(x.held));
-    translation_.define(port.name, x);
+    x.from_input = true;
+    translation_.define(port.name, bounded_input(x, field.name, port.element));
   }
 
   void add_output(Term& y, Renamed& output) {
@@ -165,7 +183,14 @@ class Trial {
     // A fixed first axis may be no batch at all, so it must come out as it went in.
     if (y.batch >= 0 && !y.drops_axis() && !script.dynamic_batch) refuse_mixing();
     output.batch_axis = y.drops_axis() ? y.batch : -1;
-    script.write(fmt::format("output {} = {}", output.name, code(y)));
+    const bool is_text = y.narrow == proto::Element::String;
+    if (is_text && (!y.labels || *y.labels != result.labels))
+      fail("strings are supported only as a classifier's labels");
+    // Quantised numbers are floats so far, and a class would be printed as its label.
+    const bool needs_ints =
+        y.dtype == DType::Int ? !y.labels && !result.labels.empty() : y.narrow && dtype_of(*y.narrow) == DType::Int;
+    script.write(
+        fmt::format(fmt::runtime(needs_ints ? "output {} = int({})" : "output {} = {}"), output.name, code(y)));
   }
 
   const proto::Model& model_;
@@ -213,12 +238,18 @@ void add_stage(const Trial& trial, Imported& result, Model& model) {
 Imported finish(Trial& trial) {
   Imported result = std::move(trial.result);
   result.has_doubles = trial.script.has_doubles;
+  result.limits = trial.script.limits;
   Model model = compile(result.text, trial.script);
   for (size_t i = 0; i < trial.outputs.size(); ++i) {
     if (model.graph[model.outputs[i].value].type.shape != trial.outputs[i].local()) {
       fail("the shapes that lead to `{}` do not suit their operators", result.outputs[i].name);
     }
+    if (trial.outputs[i].narrow == proto::Element::String && model.outputs[i].classes != std::ssize(result.labels))
+      fail("strings are supported only as a classifier's labels");
   }
+  // Labels that do not name the classes of the stage would mislead it.
+  if (trial.stage.is_certain && !result.labels.empty() && trial.stage.classes != std::ssize(result.labels))
+    trial.stage.is_certain = false;
   if (!model.variables.empty()) add_stage(trial, result, model);
   for (const Variable& variable : model.variables) {
     const Weight& weight = trial.script.weights.at(variable.name);
@@ -232,18 +263,26 @@ Imported finish(Trial& trial) {
 
 Imported import_model(const proto::Model& model, const ImportOptions& options) {
   if (model.opset > newest_opset) fail("opset {} is not supported; the newest is {}", model.opset, newest_opset);
-  Trial first(model, options, 0);
+  auto first = std::make_unique<Trial>(model, options, 0);
   try {
-    first.run();
-    if (first.script.dynamic_batch || !first.script.open_sizes.empty()) {
-      Trial second(model, options, 1);
-      second.script.views = first.script.views;
-      second.run();
-      if (!agree(first, second)) fail("its results depend on the size of the batch or of another dynamic axis");
+    for (first->run(); first->script.found != first->script.told; first->run()) {
+      const Findings findings = first->script.found;
+      first = std::make_unique<Trial>(model, options, 0, findings);
     }
-    return finish(first);
+    if (first->script.dynamic_batch || !first->script.open_sizes.empty()) {
+      Trial second(model, options, 1, first->script.told);
+      second.script.views = first->script.views;
+      second.run();
+      if (!agree(*first, second)) {
+        fail("its results depend on the size of the batch or of another dynamic axis{}",
+             first->script.dynamic_batch
+                 ? fmt::format("; with `--set {}=1`, each example is a batch", first->batch_name())
+                 : "");
+      }
+    }
+    return finish(*first);
   } catch (const Error& error) {
-    fail("{}{}", error.what(), first.advice());
+    fail("{}{}", error.what(), first->advice());
   }
 }
 

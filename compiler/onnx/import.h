@@ -27,6 +27,13 @@ struct Imported {
   std::vector<Renamed> inputs;
   std::vector<Renamed> outputs;
   bool has_doubles = false;
+
+  /// If the file lists its classes: what each is called, and the name of the target that takes them.
+  std::vector<std::string> labels;
+  std::string target;
+
+  /// By input: the largest size of a value for which the model's 64-bit integers fit in 32. Data must keep to it.
+  std::map<std::string, double> limits;
 };
 
 /// The text is known to compile. Throws `Error` that names whatever has no exact translation.

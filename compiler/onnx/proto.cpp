@@ -48,16 +48,34 @@ uint64_t byte_count(const std::string& digits) {
   return count;
 }
 
-std::string external_bytes(const pb::TensorProto& tensor, const fs::path& folder, uint64_t length) {
+/// Where a model's tensors may lie, if they are stored apart.
+struct Folder {
+  fs::path model;
+  std::set<fs::path> files;  // that were asked for
+
+  /// If the model is a link, as in a cache, its data may be links into the folder that it leads to.
+  fs::path find(const fs::path& location) {
+    std::error_code error;
+    const fs::path given = fs::absolute(model.empty() ? "model" : model, error);
+    const fs::path home = fs::canonical(given.parent_path(), error);
+    const fs::path path = fs::weakly_canonical(home / location, error);
+    const auto is_within = [](const fs::path& file, const fs::path& top) {
+      return !top.empty() && std::ranges::mismatch(top, file).in1 == top.end();
+    };
+    if (!is_within((home / location).lexically_normal(), home) ||
+        !(is_within(path, home) || is_within(path, fs::weakly_canonical(given, error).parent_path()))) {
+      fail("its weights are said to be in {}, which is outside its folder", printable(location.string()));
+    }
+    return *files.insert(path).first;
+  }
+};
+
+std::string external_bytes(const pb::TensorProto& tensor, Folder& folder, uint64_t length) {
   std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(length)}};
   for (const auto& entry : tensor.external_data()) entries[entry.key()] = entry.value();
   const std::string shown = printable(entries["location"]);
   std::error_code error;
-  const fs::path home = fs::canonical(folder.empty() ? "." : folder, error);
-  const fs::path path = fs::weakly_canonical(home / entries["location"], error);
-  if (std::mismatch(home.begin(), home.end(), path.begin(), path.end()).first != home.end()) {
-    fail("its weights are said to be in {}, which is outside its folder", shown);
-  }
+  const fs::path path = folder.find(entries["location"]);
   const uint64_t size = fs::file_size(path, error);
   if (error) fail("its weights are in {}, which cannot be read: {}", shown, error.message());
   if (byte_count(entries["length"]) != length) {
@@ -75,7 +93,7 @@ std::string external_bytes(const pb::TensorProto& tensor, const fs::path& folder
 
 /// The elements, from the typed field or from bytes.
 template <class Raw, class Field>
-std::vector<double> elements(const pb::TensorProto& tensor, const Field& field, const fs::path& folder) {
+std::vector<double> elements(const pb::TensorProto& tensor, const Field& field, Folder& folder) {
   double count = 1;
   for (const int64_t size : tensor.dims()) count *= size < 0 ? NAN : static_cast<double>(size);
   const bool is_external = tensor.data_location() == pb::TensorProto::EXTERNAL && count <= INT32_MAX;
@@ -107,7 +125,7 @@ double from_half(uint32_t bits, Element element) {
   return (bits & 0x8000U) != 0 ? -size : size;
 }
 
-Numbers values_of(const pb::TensorProto& t, const fs::path& folder) {
+Numbers values_of(const pb::TensorProto& t, Folder& folder) {
   switch (const auto element = static_cast<Element>(t.data_type())) {
     case Element::Float: return share(elements<float>(t, t.float_data(), folder));
     case Element::Double: return share(elements<double>(t, t.double_data(), folder));
@@ -130,8 +148,12 @@ Numbers values_of(const pb::TensorProto& t, const fs::path& folder) {
   }
 }
 
-Array read(const pb::TensorProto& t, const fs::path& folder) {
-  return {t.name(), static_cast<Element>(t.data_type()), {t.dims().begin(), t.dims().end()}, values_of(t, folder)};
+Array read(const pb::TensorProto& t, Folder& folder) {
+  return {t.name(),
+          static_cast<Element>(t.data_type()),
+          {t.dims().begin(), t.dims().end()},
+          values_of(t, folder),
+          {t.string_data().begin(), t.string_data().end()}};
 }
 
 Port read(const pb::ValueInfoProto& info) {
@@ -143,10 +165,10 @@ Port read(const pb::ValueInfoProto& info) {
   return port;
 }
 
-Graph read(const pb::GraphProto& graph, const fs::path& folder);
+Graph read(const pb::GraphProto& graph, Folder& folder);
 
 /// The oldest files do not state an attribute's type.
-Attribute read(const pb::AttributeProto& a, const fs::path& folder) {
+Attribute read(const pb::AttributeProto& a, Folder& folder) {
   using A = pb::AttributeProto;
   if (a.has_t()) return read(a.t(), folder);
   if (a.has_g()) return std::make_shared<const Graph>(read(a.g(), folder));
@@ -162,7 +184,7 @@ Attribute read(const pb::AttributeProto& a, const fs::path& folder) {
 
 bool is_default(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
-Graph read(const pb::GraphProto& graph, const fs::path& folder) {
+Graph read(const pb::GraphProto& graph, Folder& folder) {
   if (graph.sparse_initializer_size() > 0) fail("sparse initializers are not supported");
   Graph result{graph.name()};
   for (const auto& input : graph.input()) result.inputs.push_back(read(input));
@@ -260,12 +282,14 @@ std::string to_string(Element element) {
                                                    : fmt::format("number {}", number);
 }
 
-Model decode_model(std::string_view bytes, const fs::path& folder) {
+Model decode_model(std::string_view bytes, const fs::path& path) {
   pb::ModelProto model;
   if (!parse(model, bytes) || !model.has_graph()) fail("it is not an ONNX model, or it is cut short");
   // Opsets came with the third version of the format. They follow the graph, so a cut file may lack just them.
   if (model.ir_version() >= 3 && model.opset_import_size() == 0) fail("it names no opset; it may be cut short");
+  Folder folder{path};
   Model result{read(model.graph(), folder), 1, model.producer_name(), model.producer_version()};
+  result.files = std::move(folder.files);
   for (const auto& opset : model.opset_import()) {
     if (is_default(opset.domain())) result.opset = opset.version();
   }
@@ -275,7 +299,8 @@ Model decode_model(std::string_view bytes, const fs::path& folder) {
 Array decode_array(std::string_view bytes) {
   pb::TensorProto tensor;
   if (!parse(tensor, bytes)) fail("it is not an ONNX tensor");
-  return read(tensor, {});
+  Folder folder;
+  return read(tensor, folder);
 }
 
 std::string encode(const Model& model) {

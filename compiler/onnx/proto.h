@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -60,6 +61,7 @@ struct Array {
   Element element = Element::Float;
   Shape shape;
   Numbers values;  // null unless the elements are real numbers
+  std::vector<std::string> strings;
 };
 
 struct Dimension {
@@ -101,10 +103,11 @@ struct Model {
   int64_t opset = 0;  // of the default domain
   std::string producer;
   std::string producer_version;
+  std::set<std::filesystem::path> files;  // that hold the tensors which are stored apart
 };
 
-/// Throws `Error` unless the bytes are a model. Tensors that are stored apart must lie within `folder`.
-Model decode_model(std::string_view bytes, const std::filesystem::path& folder = {});
+/// Throws `Error` unless the bytes are a model. Tensors that are stored apart must lie within the folder of `path`.
+Model decode_model(std::string_view bytes, const std::filesystem::path& path = {});
 
 /// A tensor in a file of its own, as ONNX's test cases have them.
 Array decode_array(std::string_view bytes);

@@ -1,1 +1,1 @@
-nnc_test(onnx_test nnc_onnx nnc_frontend nnc_transforms nnc_test_support)
+nnc_test(onnx_test nnc_onnx nnc_frontend nnc_transforms nnc_test_support nnc_test_program)

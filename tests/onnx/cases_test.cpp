@@ -68,6 +68,8 @@ bool check(const fs::path& folder, Way way) {
 int imported_cases(const std::string& suite, const std::vector<Way>& ways) {
   int count = 0;
   for (const fs::directory_entry& entry : fs::directory_iterator(cases / suite)) {
+    // Their expected outputs are one runtime's random numbers.
+    if (entry.path().filename().string().starts_with("test_bernoulli")) continue;
     bool imported = false;
     for (const Way way : ways) imported |= check(entry.path(), way);
     count += imported ? 1 : 0;

@@ -6,20 +6,18 @@
 #include <gmock/gmock.h>
 
 #include "compiler/transforms/simplify.h"
-#include "support.h"
+#include "models.h"
 #include "tests/support/random_graph.h"
 
 namespace nnc::testing {
 namespace {
 
-namespace proto = onnx::proto;
-
 constexpr size_t examples = 3;
 
-proto::Model exported(const Graph& graph, const Batch& inputs) {
+proto::Model exported(const Graph& graph, const Batch& inputs, const onnx::ExportOptions& options = {}) {
   onnx::Weights shared;
   for (const auto& [name, tensors] : inputs) shared[name] = {tensors[0].shape, onnx::share(tensors[0].values)};
-  return proto::decode_model(proto::encode(onnx::export_graph(graph, shared, shared)));
+  return proto::decode_model(proto::encode(onnx::export_graph(graph, shared, shared, options)));
 }
 
 void expect_same(const Graph& graph, const Batch& inputs, const proto::Model& model, const onnx::Imported& imported) {
@@ -34,10 +32,7 @@ void expect_same(const Graph& graph, const Batch& inputs, const proto::Model& mo
   }
 }
 
-/// Gives the operators of the exported model.
-std::vector<std::string> round_trip(const std::string& text) {
-  const Model model = compile_text(text);
-  const Graph graph = onnx::exported_graph(model, model.outputs);
+Batch inputs_for(const Model& model) {
   Batch inputs;
   uint32_t seed = 0;
   for (const Variable& variable : model.variables)
@@ -49,12 +44,28 @@ std::vector<std::string> round_trip(const std::string& text) {
         value = field.classes > 0 ? std::floor((value + 1) / 2 * static_cast<double>(field.classes)) : value;
     }
   }
-  const proto::Model file = exported(graph, inputs);
-  for (const proto::Port& port : file.graph.outputs) EXPECT_EQ(port.shape->front().name, "batch");
-  expect_same(graph, inputs, file, onnx::import_model(file));
+  for (const char* counter : {"seed", "stage", "step"}) inputs[counter] = {{{}, {0}}};
+  return inputs;
+}
+
+proto::Model file_of(const std::string& text) {
+  const Model model = compile_text(text);
+  return exported(onnx::exported_graph(model, model.outputs), inputs_for(model), {onnx::untrained_variables(model)});
+}
+
+std::vector<std::string> operators_of(const proto::Model& file) {
   std::vector<std::string> operators;
   for (const proto::Node& node : file.graph.nodes) operators.push_back(node.op);
   return operators;
+}
+
+/// Gives the operators of the exported model.
+std::vector<std::string> round_trip(const std::string& text) {
+  const Model model = compile_text(text);
+  const proto::Model file = file_of(text);
+  for (const proto::Port& port : file.graph.outputs) EXPECT_EQ(port.shape->front().name, "batch");
+  expect_same(onnx::exported_graph(model, model.outputs), inputs_for(model), file, onnx::import_model(file));
+  return operators_of(file);
 }
 
 TEST(Export, ConvolutionsAndPoolsAreSingleOperators) {
@@ -107,6 +118,62 @@ TEST(Export, DerivativesAndNestedScans) {
 
 TEST(Export, RemaindersOfFloats) { round_trip("input x: float[6]\noutput y = concat([x % 0.375, x % -0.25])"); }
 
+TEST(Export, IntegersLookupsAndTheirDerivatives) {
+  round_trip(R"(
+    input x: float[4, 2]
+    input i: class(4)[3]
+    output slope = grad(sum(sin(x[i])), x)
+    output parts = [(i - 2) // 3, (i - 2) % -3, int(9 * x[i, 0]) // -2]
+    output signs = (x > 0)[i]
+    output best = topk(x, 2, 0)[0])");
+}
+
+TEST(Export, KeepsWhatIsTrainedApartFromWhatIsNot) {
+  const proto::Model file = file_of(R"(
+    input x: float[12]
+    param gain: float[12] = 1
+    param shift: float = 0
+    layer body = [BatchNorm(12), relu, Linear(12, 2)]
+    output y = body(gain * standardize(x) + shift))");
+  EXPECT_THAT(
+      parameters_of(onnx::import_model(file)),
+      ::testing::UnorderedElementsAre("gain", "shift", "body.0.weight", "body.0.bias", "body.2.weight", "body.2.bias"));
+}
+
+TEST(Export, AvoidsWhatRuntimesComputeLoosely) {
+  EXPECT_THAT(round_trip("input x: float[4]\noutput y = log(sigmoid(40 * x))"),
+              ::testing::Not(::testing::Contains("Sigmoid")));
+  const std::string padded = "input x: float[1, 4, 4]\noutput y = max_pool2d(pad(x, [1, 1, 1, 1]), 3, 2)";
+  EXPECT_THAT(round_trip(padded), ::testing::IsSupersetOf({"Pad", "MaxPool", "IsNaN"}));
+  for (const proto::Node& node : file_of(padded).graph.nodes) {
+    if (node.op != "MaxPool") continue;
+    EXPECT_EQ(std::get<std::string>(node.attributes.at("auto_pad")), "VALID");
+  }
+}
+
+TEST(Export, ASamplerDrawsAfreshForABatchOfAnySize) {
+  const proto::Model file = file_of("output z = normal(shape = [3])");
+  EXPECT_EQ(std::ranges::count(operators_of(file), "RandomUniformLike"), 2);
+  EXPECT_EQ(file.graph.outputs[0].shape->front().name, "batch");
+  EXPECT_EQ(file.graph.inputs.at(0).name, "batch_size");
+  EXPECT_EQ(std::ranges::count(file.graph.initializers, "batch_size", &proto::Array::name), 1);
+  EXPECT_THAT(onnx::import_model(file).text, ::testing::HasSubstr("uniform("));
+}
+
+TEST(Export, ALoopAndItsDerivativeShareTheirDraws) {
+  const proto::Model file = file_of(R"(
+    input x: float[3]
+    fn noisy(total, v) = (sin(total + v * uniform()), none)
+    output slope = grad(scan(noisy, 0, x)[0], x))");
+  EXPECT_THAT(operators_of(file), ::testing::Contains("RandomUniformLike"));
+  EXPECT_NO_THROW(onnx::import_model(file));
+  for (const proto::Node& node : file.graph.nodes) {
+    if (node.op != "Scan") continue;
+    const auto& body = std::get<std::shared_ptr<const proto::Graph>>(node.attributes.at("body"));
+    EXPECT_EQ(std::ranges::count(body->nodes, "RandomUniformLike", &proto::Node::op), 0);
+  }
+}
+
 TEST(Export, RandomGraphs) {
   int compared = 0;
   for (uint32_t seed = 0; seed < 150; ++seed) {
@@ -118,8 +185,10 @@ TEST(Export, RandomGraphs) {
     onnx::Imported imported;
     try {
       imported = onnx::import_model(model);
-    } catch (const Error&) {
-      continue;  // sums over the batch, hashes and scatters only go out
+    } catch (const Error& error) {
+      // No output of a model sums over the batch, or uses a place in it other than for a draw.
+      EXPECT_THAT(error.what(), ::testing::HasSubstr("the batch")) << seed;
+      continue;
     }
     SCOPED_TRACE(seed);
     expect_same(graph, inputs, model, imported);

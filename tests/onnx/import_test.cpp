@@ -6,65 +6,17 @@
 
 #include <gmock/gmock.h>
 
-#include "support.h"
+#include "models.h"
 
 namespace nnc::testing {
 namespace {
 
-namespace proto = onnx::proto;
 using proto::Element;
 using ::testing::AllOf;
 using ::testing::DoubleEq;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
-
-const proto::Dimension batch{-1, "batch"};
-
-proto::Port input(const std::string& name, std::vector<proto::Dimension> shape) {
-  return {name, Element::Float, std::move(shape)};
-}
-
-proto::Array weight(const std::string& name, const Shape& shape) {
-  return {name, Element::Float, shape, onnx::share(noise(shape, name.front() + name.size()).values)};
-}
-
-proto::Array list(const std::string& name, const std::vector<double>& values) {
-  return {name, Element::Int64, {std::ssize(values)}, onnx::share(values)};
-}
-
-/// By way of the file's bytes. The last node gives the output.
-proto::Model model_of(std::vector<proto::Port> inputs, std::vector<proto::Array> weights,
-                      std::vector<proto::Node> nodes, int64_t opset = 17) {
-  const proto::Port output{nodes.back().outputs[0], Element::Float};
-  return proto::decode_model(
-      proto::encode({{"test", std::move(inputs), {output}, std::move(weights), std::move(nodes)}, opset}));
-}
-
-std::string refusal(const proto::Model& model, const onnx::ImportOptions& options = {}) {
-  try {
-    return "no error:\n" + onnx::import_model(model, options).text;
-  } catch (const Error& error) {
-    return error.what();
-  }
-}
-
-proto::Array floats(const std::string& name, const std::vector<double>& values) {
-  return {name, Element::Float, {std::ssize(values)}, onnx::share(values)};
-}
-
-/// The output for one example of the input `x`, which has `shape` after the batch.
-std::vector<double> result_of(const Shape& shape, const std::vector<double>& x, std::vector<proto::Array> weights,
-                              std::vector<proto::Node> nodes, int64_t opset = 17) {
-  proto::Port port = input("x", {batch});
-  Tensor example{{1}, x};
-  for (const int64_t size : shape) {
-    port.shape->push_back({size});
-    example.shape.push_back(size);
-  }
-  const proto::Model model = model_of({port}, std::move(weights), std::move(nodes), opset);
-  return run_imported(onnx::import_model(model), {example})[0].values;
-}
 
 proto::Model classifier() {
   return model_of({input("x", {batch, {4}})},
@@ -142,6 +94,21 @@ TEST(Import, ReordersGatesAndKeepsBothBiases) {
   }
 }
 
+TEST(Import, GivesEachActivationOfACellItsOwnSettings) {
+  using Reals = std::vector<double>;
+  const proto::Attributes attributes{{"activations", std::vector<std::string>{"HardSigmoid", "Relu", "LeakyRelu"}},
+                                     {"activation_alpha", Reals{0.125, 0.5}},
+                                     {"activation_beta", Reals{0.25}}};
+  const std::vector weights{shaped(floats("W", {1, 2, 3, 4}), {1, 4, 1}),
+                            shaped(floats("R", {0, 0, 0, -1}), {1, 4, 1})};
+  const proto::Model model =
+      model_of({input("x", {{2}, batch, {1}})}, weights, {{"LSTM", {"x", "W", "R"}, {"y"}, attributes}});
+  // For x = 1 the gates i, o and f are 3/8, 1/2 and 5/8.
+  const double c = 0.375 * 4;
+  EXPECT_THAT(run_imported(onnx::import_model(model), {{{2, 1, 1}, {1, 1}}})[0].values,
+              ElementsAre(c / 2, (0.625 * c + 0.375 * (4 - c / 2)) / 2));
+}
+
 TEST(Import, FoldsShapeArithmeticAndLeavesSizesOpen) {
   const proto::Model model =
       model_of({input("x", {batch, {-1, "time"}, {6}})}, {list("zero", {0}), list("two", {2}), list("rest", {2, 3})},
@@ -187,6 +154,53 @@ TEST(Import, AsksForASizeThatDecidesAResult) {
   EXPECT_NO_THROW(onnx::import_model(scaled_by_size({{"Div", {"n", "n"}, {"factor"}}}, 0)));
 }
 
+proto::Node negated_if(const std::string& condition) {
+  return {"If",
+          {condition},
+          {"y"},
+          {{"then_branch", branch_of({"Neg", {"x"}, {"a"}})}, {"else_branch", branch_of({"Identity", {"x"}, {"b"}})}}};
+}
+
+TEST(Import, NeverGuessesABranchOnAnOpenSize) {
+  const auto beyond = [](double limit, int64_t axis = 1) {
+    return model_of({input("x", {batch, {-1, "time"}})}, {list("limit", {limit}), list("zero", {0})},
+                    {{"Shape", {"x"}, {"n"}, {{"start", axis}, {"end", axis + 1}}},
+                     {"Sub", {"n", "limit"}, {"excess"}},
+                     {"Greater", {"excess", "zero"}, {"long"}},
+                     negated_if("long")});
+  };
+  for (const double limit : {1, 8}) EXPECT_THAT(refusal(beyond(limit)), HasSubstr("--set time=N"));
+  EXPECT_THAT(onnx::import_model(beyond(8), {.sizes = {{"time", 4}}}).text, HasSubstr("output y = x\n"));
+  EXPECT_THAT(refusal(beyond(1, 0)), HasSubstr("--set batch=1"));
+  EXPECT_THAT(onnx::import_model(beyond(1, 0), {.sizes = {{"batch", 1}}}).text, HasSubstr("output y = x\n"));
+
+  const onnx::Imported several = onnx::import_model(
+      model_of({input("x", {batch, {-1, "time"}})}, {list("one", {1})},
+               {{"Shape", {"x"}, {"n"}, {{"start", 1}}}, {"Equal", {"n", "one"}, {"lone"}}, negated_if("lone")}));
+  EXPECT_EQ(run_imported(several, {{{1, 2}, {3, 4}}}, {{"time", "2"}})[0].values[0], 3);
+  EXPECT_THROW(compile_text(several.text, {{"time", "1"}}), Error);
+}
+
+TEST(Import, FollowsABranchOnAnInput) {
+  const onnx::Imported imported = onnx::import_model(
+      model_of({input("x", {batch, {2}}), input("flag", {}, Element::Bool)}, {}, {negated_if("flag")}));
+  EXPECT_THAT(run_imported(imported, {{{1, 2}, {3, 4}}, {{}, {1}}})[0].values, ElementsAre(-3, -4));
+  EXPECT_THAT(run_imported(imported, {{{1, 2}, {3, 4}}, {{}, {0}}})[0].values, ElementsAre(3, 4));
+}
+
+TEST(Import, WritesNoStageThatItWouldHaveToGuess) {
+  const auto has_stage = [](const Shape& shape, const std::string& output) {
+    const proto::Model model = model_of(
+        {input("x", {batch, {4}})}, {weight("w", {4, element_count(shape)}), list("to", {-1, 3, 2})},
+        {{"MatMul", {"x", "w"}, {"1"}},
+         shape.size() == 1 ? proto::Node{"Identity", {"1"}, {output}} : proto::Node{"Reshape", {"1", "to"}, {output}}});
+    return !compile_text(onnx::import_model(model).text).stages.empty();
+  };
+  EXPECT_TRUE(has_stage({3}, "logits"));
+  EXPECT_FALSE(has_stage({1}, "out"));
+  EXPECT_FALSE(has_stage({3, 2}, "logits"));
+}
+
 TEST(Import, FindsEachNanOfAConstant) {
   EXPECT_THAT(result_of({3}, {1, 2, 3}, {floats("c", {7, NAN, 9})},
                         {{"IsNaN", {"c"}, {"missing"}}, {"Where", {"missing", "x", "c"}, {"y"}}}),
@@ -198,9 +212,9 @@ TEST(Import, JoinsAWeightAndAMask) {
                         {{"Concat", {"w", "mask"}, {"both"}, {{"axis", 0}}}, {"Add", {"x", "both"}, {"y"}}}),
               ElementsAre(3, 4, -INFINITY));
   const proto::Model model =
-      model_of({input("x", {batch, {3}})}, {floats("one", {1}), floats("w", {2, 3})},
-               {{"Concat", {"one", "w"}, {"both"}, {{"axis", 0}}}, {"Add", {"x", "both"}, {"y"}}});
-  EXPECT_THAT(onnx::import_model(model).text, HasSubstr("param w: float[3]"));
+      model_of({input("x", {batch, {3}})}, {floats("one", {1}), floats("w.bias", {2, 3})},
+               {{"Concat", {"one", "w.bias"}, {"both"}, {{"axis", 0}}}, {"Add", {"x", "both"}, {"y"}}});
+  EXPECT_THAT(parameters_of(onnx::import_model(model)), ElementsAre("w.bias"));
 }
 
 TEST(Import, CeluTakesANegativeAlpha) {
@@ -284,12 +298,12 @@ TEST(Import, NamesWhatItLacks) {
 
 TEST(Import, KeepsNamesAsText) {
   const std::string odd = "x\nimport \"other.nn\" #{\x1b";
-  proto::Model model = model_of({input(odd, {batch, {3}}), input("relu", {batch, {3}})}, {weight("if", {3})},
+  proto::Model model = model_of({input(odd, {batch, {9}}), input("relu", {batch, {9}})}, {weight("if", {9})},
                                 {{"Mul", {odd, "if"}, {"1"}}, {"Relu", {"relu"}, {"2"}}, {"Add", {"1", "2"}, {"9"}}});
   model.producer = odd;
   const onnx::Imported imported = onnx::import_model(model);
   EXPECT_THAT(imported.text, AllOf(Not(HasSubstr("\nimport")), Not(HasSubstr("\x1b")),
-                                   HasSubstr("output y1 = x_import_other_nn * if_1 + relu(relu_1)")));
+                                   HasSubstr("output y1 = x_import_other_nn * if_1.value + relu(relu_1)")));
 }
 
 TEST(Import, SharesALayerThatIsUsedTwice) {
@@ -331,35 +345,35 @@ TEST(Import, RunsALogisticRegression) {
   EXPECT_EQ(run_imported(onnx::import_model(model), {{{3, 2}, {2, 6, 2, 8, 2, NAN}}})[0], (Tensor{{3}, {7, 3, 3}}));
 }
 
-/// The bytes of a model whose one tensor, of a single float, is stored at `location`.
-std::string stored_apart(const std::string& location, const std::string& key = "offset",
-                         const std::string& value = "0") {
-  const auto field = [](int number, const std::string& bytes) {
-    return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
-  };
-  const std::string is_float = "\x10\x01";
-  const std::string is_external = "\x70\x01";
-  const auto entry = [&](const std::string& name, const std::string& text) {
-    return field(13, field(1, name) + field(2, text));
-  };
-  return field(7, field(5, is_float + entry("location", location) + entry(key, value) + is_external));
-}
-
 TEST(Import, ReadsWeightsOnlyFromTheModelsFolder) {
   namespace fs = std::filesystem;
   const fs::path root = fs::temp_directory_path() / fmt::format("nnc_onnx_{}", getpid());
   fs::create_directories(root / "model");
   for (const char* name : {"outside", "model/inside"}) std::ofstream(root / name) << std::string("\0\0\0\x40", 4);
   fs::create_symlink(root / "outside", root / "model/link");
-  const proto::Model model = proto::decode_model(stored_apart("inside"), root / "model");
+  const proto::Model model = proto::decode_model(stored_apart("inside"), root / "model/m.onnx");
   EXPECT_EQ(*model.graph.initializers.at(0).values, std::vector{2.0});
   for (const std::string location : {"../outside", "link", "absent"}) {
-    EXPECT_THROW(proto::decode_model(stored_apart(location), root / "model"), Error) << location;
+    EXPECT_THROW(proto::decode_model(stored_apart(location), root / "model/m.onnx"), Error) << location;
   }
-  EXPECT_NO_THROW(proto::decode_model(stored_apart("inside", "length", "4"), root / "model"));
+  EXPECT_NO_THROW(proto::decode_model(stored_apart("inside", "length", "4"), root / "model/m.onnx"));
   for (const auto& [key, value] : {std::pair{"length", "2"}, {"offset", "1"}, {"offset", "0x10"}, {"offset", "-1"}}) {
-    EXPECT_THROW(proto::decode_model(stored_apart("inside", key, value), root / "model"), Error) << key << value;
+    EXPECT_THROW(proto::decode_model(stored_apart("inside", key, value), root / "model/m.onnx"), Error) << key << value;
   }
+  fs::remove_all(root);
+}
+
+TEST(Import, FollowsLinksIntoTheFolderThatTheModelLinksTo) {
+  namespace fs = std::filesystem;
+  const fs::path root = fs::temp_directory_path() / fmt::format("nnc_onnx_cache_{}", getpid());
+  for (const char* folder : {"blobs", "snapshot"}) fs::create_directories(root / folder);
+  for (const char* name : {"model", "data"}) {
+    std::ofstream(root / "blobs" / name) << std::string("\0\0\0\x40", 4);
+    fs::create_symlink(fs::path("../blobs") / name, root / "snapshot" / name);
+  }
+  EXPECT_THAT(proto::decode_model(stored_apart("data"), root / "snapshot/model").files,
+              ElementsAre(fs::canonical(root / "blobs/data")));
+  EXPECT_THROW(proto::decode_model(stored_apart("../blobs/data"), root / "snapshot/model"), Error);
   fs::remove_all(root);
 }
 

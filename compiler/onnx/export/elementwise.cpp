@@ -26,6 +26,13 @@ Name log1p(Writer& w, const Name& x) {
   return w.node("Where", {w.node("Equal", {sum, one}), x, w.node("Mul", {w.node("Log", {sum}), factor})});
 }
 
+/// ONNX Runtime's own Sigmoid is right only to within 1e-7, which is all of a small value.
+Name sigmoid(Writer& w, const Name& x) {
+  constexpr double all_but_one = 20;
+  const Name odds = w.node("Exp", {w.node("Clip", {x, "", w.scalar(all_but_one, Element::Float)})});
+  return w.node("Div", {odds, w.node("Add", {odds, w.scalar(1, Element::Float)})});
+}
+
 Name saturated(Writer& w, const Name& x) {
   const Name number = w.node("Where", {w.node("IsNaN", {x}), w.scalar(0, Element::Float), x});
   const auto bound = [&](double value) { return w.cast(w.scalar(value, Element::Int32), Element::Double); };
@@ -46,45 +53,40 @@ Name divided(Writer& w, const Name& a, const Name& b, bool wants_quotient) {
   const Name by_zero = w.node("Equal", {b, zero});
   const Name dividend = w.cast(a, Element::Int64);
   const Name divisor = w.cast(w.node("Where", {by_zero, w.scalar(1, Element::Int32), b}), Element::Int64);
-  const Name rest = w.node("Mod", {dividend, divisor});
-  if (!wants_quotient) return w.cast(rest, Element::Int32);
-  return w.node("Where",
-                {by_zero, zero, w.cast(w.node("Div", {w.node("Sub", {dividend, rest}), divisor}), Element::Int32)});
+  const Name rest = w.cast(w.node("Mod", {dividend, divisor}), Element::Int32);
+  if (!wants_quotient) return rest;
+  // ONNX rounds towards zero.
+  const Name signs_differ = w.node("Xor", {w.node("Less", {a, zero}), w.node("Less", {b, zero})});
+  const Name excess = w.cast(w.node("And", {signs_differ, not_equal(w, rest, zero)}), Element::Int32);
+  const Name quotient = w.node("Sub", {w.cast(w.node("Div", {dividend, divisor}), Element::Int32), excess});
+  return w.node("Where", {by_zero, zero, quotient});
 }
 
-/// `op::hash`, in the low 32 bits of 64, since runtimes lack unsigned arithmetic.
+/// `op::hash` in signed integers, since runtimes lack unsigned arithmetic.
 Name hashed(Writer& w, const Name& key, const Name& counter) {
-  const auto number = [&](double value) { return w.scalar(value, Element::Int64); };
-  const auto low = [&](const Name& x) { return w.node("BitwiseAnd", {x, number(UINT32_MAX)}); };
-  // As a signed number the factor has the same low bits, and the product fits.
-  const auto times = [&](const Name& x, uint32_t factor) {
-    return low(w.node("Mul", {x, number(static_cast<int32_t>(factor))}));
+  const auto with = [&](const char* op, const Name& x, uint32_t number) {
+    return w.node(op, {x, w.scalar(static_cast<int32_t>(number), Element::Int32)});
   };
   const auto mixed = [&](const Name& x, uint32_t shift) {
-    return w.node("BitwiseXor", {x, w.node("Div", {x, number(1U << shift)})});
+    const Name high = with("Div", with("BitwiseAnd", x, UINT32_MAX << shift), 1U << shift);
+    return w.node("BitwiseXor", {x, with("BitwiseAnd", high, UINT32_MAX >> shift)});
   };
-  const Name wide_key = low(w.cast(key, Element::Int64));
-  const Name start = low(w.node("Add", {times(w.cast(counter, Element::Int64), 0x9e3779b9U), number(0x7f4a7c15U)}));
-  Name bits = times(mixed(w.node("BitwiseXor", {wide_key, start}), 16), 0x85ebca6bU);
-  bits = times(low(w.node("Add", {mixed(bits, 13), wide_key})), 0xc2b2ae35U);
-  return w.cast(mixed(bits, 16), Element::Int32);
+  const Name start = with("Add", with("Mul", counter, 0x9e3779b9U), 0x7f4a7c15U);
+  const Name bits = with("Mul", mixed(w.node("BitwiseXor", {key, start}), 16), 0x85ebca6bU);
+  return mixed(with("Mul", w.node("Add", {mixed(bits, 13), key}), 0xc2b2ae35U), 16);
 }
 
 Name compute(Writer& w, op::Elementwise kind, DType dtype, std::vector<Name> x) {
   using enum op::Elementwise;
-  static const std::map<op::Elementwise, const char*> same{{Neg, "Neg"},         {Abs, "Abs"},
-                                                           {Sign, "Sign"},       {Floor, "Floor"},
-                                                           {Sqrt, "Sqrt"},       {Exp, "Exp"},
-                                                           {Log, "Log"},         {Sin, "Sin"},
-                                                           {Cos, "Cos"},         {Tanh, "Tanh"},
-                                                           {Sigmoid, "Sigmoid"}, {Erf, "Erf"},
-                                                           {Not, "Not"},         {Add, "Add"},
-                                                           {Sub, "Sub"},         {Mul, "Mul"},
-                                                           {Max, "Max"},         {Min, "Min"},
-                                                           {Div, "Div"},         {Pow, "Pow"},
-                                                           {Less, "Less"},       {LessEqual, "LessOrEqual"},
-                                                           {Equal, "Equal"},     {And, "And"},
-                                                           {Or, "Or"},           {Select, "Where"}};
+  static const std::map<op::Elementwise, const char*> same{{Neg, "Neg"},     {Abs, "Abs"},   {Sign, "Sign"},
+                                                           {Floor, "Floor"}, {Sqrt, "Sqrt"}, {Exp, "Exp"},
+                                                           {Log, "Log"},     {Sin, "Sin"},   {Cos, "Cos"},
+                                                           {Tanh, "Tanh"},   {Erf, "Erf"},   {Not, "Not"},
+                                                           {Add, "Add"},     {Sub, "Sub"},   {Mul, "Mul"},
+                                                           {Max, "Max"},     {Min, "Min"},   {Div, "Div"},
+                                                           {Pow, "Pow"},     {Less, "Less"}, {LessEqual, "LessOrEqual"},
+                                                           {Equal, "Equal"}, {And, "And"},   {Or, "Or"},
+                                                           {Select, "Where"}};
   if (dtype == DType::Bool && kind == Select) {
     return w.node("Or", {w.node("And", {x[0], x[1]}), w.node("And", {w.node("Not", {x[0]}), x[2]})});
   }
@@ -93,6 +95,7 @@ Name compute(Writer& w, op::Elementwise kind, DType dtype, std::vector<Name> x) 
   }
   switch (kind) {
     case Expm1: return expm1(w, x[0]);
+    case Sigmoid: return sigmoid(w, x[0]);
     case Log1p: return log1p(w, x[0]);
     case ToFloat: return w.cast(x[0], Element::Float);
     case ToBool: return w.cast(x[0], Element::Bool);

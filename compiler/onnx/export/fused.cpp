@@ -75,9 +75,42 @@ std::optional<Fused> max_pool(const Graph& graph, const Node& node, const op::Re
   if (!patches || reduce.kind != op::Reduction::Max) return std::nullopt;
   const size_t rank = patches->size.size() + 1;
   if (reduce.axes != all_axes(2 * rank - 1, all_axes(rank))) return std::nullopt;
+  // With this, ONNX Runtime does not take a Pad of zeros before it for the pool's own padding, which never counts.
+  proto::Attributes attributes = patches->attributes;
+  attributes["auto_pad"] = "VALID";
   return Fused{{patches->image}, [=, type = node.type](Writer& w, const Wires& x) {
-                 return on_images(w, "MaxPool", x[0], {}, patches->attributes, type);
+                 const Reducer pool = [&](const std::string& image) {
+                   return on_images(w, "MaxPool", {image, x[0].type, x[0].batched}, {}, attributes, type).name;
+                 };
+                 return Wire{keeping_nan(w, w.full(x[0]).name, pool, pool), type, x[0].batched};
                }};
+}
+
+/// The 24 bits that the front end takes from a hash for each random number.
+std::optional<Fused> draw(const Graph& graph, const Node& node) {
+  const Node& bits = graph[node.operands[0]];
+  if (bits.op != Op(op::Elementwise::Mod) || graph[bits.operands[0]].op != Op(op::Elementwise::Hash))
+    return std::nullopt;
+  const auto* modulus = std::get_if<op::Constant>(&graph[bits.operands[1]].op);
+  if (modulus == nullptr || modulus->values != std::vector{0x1p24}) return std::nullopt;
+  return Fused{{}, [type = node.type](Writer& w, const Wires&) {
+                 const Wire zeros = w.batched({w.scalar(0, proto::Element::Float), type, false, true});
+                 return Wire{w.random_like(zeros.name), type, true};
+               }};
+}
+
+/// How many of a graph's loops hash, be it within loops of their own.
+int loops_that_draw(const Graph& graph, bool& repeats) {
+  int count = 0;
+  for (size_t i = 0; i < graph.size(); ++i) {
+    const op::Body* body = body_of(graph[id_at(i)].op);
+    if (body == nullptr) continue;
+    bool draws = loops_that_draw(*body->graph, repeats) > 0;
+    for (size_t k = 0; k < body->graph->size(); ++k) draws |= (*body->graph)[id_at(k)].op == Op(op::Elementwise::Hash);
+    count += draws ? 1 : 0;
+  }
+  repeats |= count > 1;
+  return count;
 }
 
 /// An operator of one operand, if the other one, on this `side`, is the float `number`.
@@ -92,8 +125,15 @@ std::optional<Fused> with_number(const Graph& graph, const Node& node, size_t si
 
 }  // namespace
 
-std::optional<Fused> fuse(const Graph& graph, ValueId id) {
+bool may_repeat_draws(const Graph& graph) {
+  bool repeats = false;
+  loops_that_draw(graph, repeats);
+  return repeats;
+}
+
+std::optional<Fused> fuse(const Graph& graph, ValueId id, bool repeats_draws) {
   const Node& node = graph[id];
+  if (node.op == Op(op::Elementwise::ToFloat) && !repeats_draws) return draw(graph, node);
   if (const auto* letters = std::get_if<op::Contract>(&node.op)) {
     const std::optional<Fused> found = convolution(graph, node, *letters, 0);
     return found ? found : convolution(graph, node, *letters, 1);

@@ -15,6 +15,9 @@ struct Fused {
 };
 
 /// The group that ends in this value, if there is one.
-std::optional<Fused> fuse(const Graph& graph, ValueId id);
+std::optional<Fused> fuse(const Graph& graph, ValueId id, bool repeats_draws);
+
+/// Whether two loops may need the same random numbers, as one and its derivative do.
+bool may_repeat_draws(const Graph& graph);
 
 }  // namespace nnc::onnx

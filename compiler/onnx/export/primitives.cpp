@@ -33,7 +33,12 @@ struct Primitive {
 
   Wire operator()(const op::Input& input) const {
     if (input.role == op::Role::Variable || input.role == op::Role::Counter) return {w.shared_input(input), type};
-    if (w.batch_size.empty()) return {w.scalar(input.role == op::Role::Weight ? 1 : 0, element()), type};
+    // A draw needs an example's place only to differ from the others' draws.
+    if (input.role == op::Role::Position && w.draws) {
+      const std::string zeros = w.batched({w.scalar(0, Element::Float), {}}).name;
+      const auto bits = [&] { return w.cast(w.random_like(zeros), Element::Int32); };
+      return {w.node("Add", {w.node("Mul", {bits(), w.scalar(127, Element::Int32)}), bits()}), type, true};
+    }
     const std::string count = w.cast(w.node("Squeeze", {w.batch_size}), element());
     if (input.role == op::Role::Weight) return w.batched({w.node("Reciprocal", {count}), type});
     return {w.node("Range", {w.scalar(0, element()), count, w.scalar(1, element())}), type, true};
@@ -97,14 +102,16 @@ struct Primitive {
     if (reduce.axes.empty()) return x[0];
     Shape axes;
     for (const int axis : reduce.axes) axes.push_back(x[0].axis(axis));
-    const char* name = reduce.kind == op::Reduction::Sum   ? "ReduceSum"
-                       : reduce.kind == op::Reduction::Max ? "ReduceMax"
-                                                           : "ReduceMin";
-    return like_first(w.node(name, {whole(0), w.list(axes)}, {{"keepdims", 0}}));
+    const auto by = [&](const char* name) -> Reducer {
+      return [&, name](const std::string& values) { return w.node(name, {values, w.list(axes)}, {{"keepdims", 0}}); };
+    };
+    if (reduce.kind == op::Reduction::Sum) return like_first(by("ReduceSum")(whole(0)));
+    const Reducer extreme = by(reduce.kind == op::Reduction::Max ? "ReduceMax" : "ReduceMin");
+    return like_first(type.dtype == DType::Float ? keeping_nan(w, whole(0), extreme, by("ReduceMax"))
+                                                 : extreme(whole(0)));
   }
 
   Wire operator()(const op::BatchSum&) const {
-    if (w.batch_size.empty()) return x[0];
     return {w.node("ReduceSum", {w.batched(x[0]).name, w.list({0})}, {{"keepdims", 0}}), type};
   }
 
@@ -272,7 +279,7 @@ Wires write_graph(Writer& writer, const Graph& graph, const std::map<ValueId, Wi
   for (const Output& output : graph.outputs) needed[index_of(output.value)] = true;
   for (size_t i = graph.size(); i-- > 0;) {
     if (!needed[i]) continue;
-    fused[i] = fuse(graph, id_at(i));
+    fused[i] = fuse(graph, id_at(i), writer.repeats_draws);
     for (const ValueId id : operands_of(i)) needed[index_of(id)] = true;
   }
 

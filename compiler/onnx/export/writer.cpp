@@ -1,6 +1,7 @@
 #include "compiler/onnx/export/writer.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace nnc::onnx {
 
@@ -47,10 +48,24 @@ std::string Writer::list(const Shape& integers) {
   return constant(Element::Int64, {std::ssize(integers)}, {integers.begin(), integers.end()});
 }
 
+std::string Writer::random_like(const std::string& like) {
+  // Runtimes may round up to the bound. A seed is a float too.
+  constexpr uint32_t largest = (1U << 24U) - 1;
+  proto::Attributes attributes{{"high", double{largest}}};
+  if (options_.seed) attributes["seed"] = static_cast<double>(op::hash(*options_.seed, names_) % largest);
+  return node("Floor", {node("RandomUniformLike", {like}, std::move(attributes))});
+}
+
 std::string Writer::shared_input(const op::Input& input) {
   const auto& [name, role, type] = input;
+  if (role == op::Role::Counter && name == "seed") return cast(random_like(scalar(0, Element::Float)), Element::Int32);
   if (role == op::Role::Counter) return scalar(counters_.at(name).values->front(), Element::Int32);
-  model_.initializers.push_back({name, element_of(type.dtype), type.shape, variables_.at(name).values});
+  proto::Array array{name, element_of(type.dtype), type.shape, variables_.at(name).values};
+  if (options_.fixed.contains(name)) {
+    graph->nodes.push_back({"Constant", {}, {name}, {{"value", std::move(array)}}, fresh("Constant")});
+  } else {
+    model_.initializers.push_back(std::move(array));
+  }
   return name;
 }
 
@@ -61,7 +76,7 @@ Wire Writer::full(Wire x) {
 }
 
 Wire Writer::batched(const Wire& x) {
-  if (x.batched || batch_size.empty()) return full(x);
+  if (x.batched) return full(x);
   const std::string shape =
       x.rank() == 0 ? batch_size : node("Concat", {batch_size, list(x.type.shape)}, {{"axis", 0}});
   return {node("Expand", {x.name, shape}), x.type, true};
@@ -84,6 +99,11 @@ Wire Writer::transpose(const Wire& x, const std::vector<int>& order) {
   }
   result.name = node("Transpose", {full(x).name}, {{"perm", permutation}});
   return result;
+}
+
+std::string keeping_nan(Writer& w, const std::string& x, const Reducer& reduce, const Reducer& maximum) {
+  const std::string has_nan = w.cast(maximum(w.cast(w.node("IsNaN", {x}), Element::Float)), Element::Bool);
+  return w.node("Where", {has_nan, w.scalar(NAN, Element::Float), reduce(x)});
 }
 
 }  // namespace nnc::onnx

@@ -1,6 +1,7 @@
 // Appends ONNX nodes, and keeps track of where each tensor has its batch.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -28,12 +29,14 @@ proto::Port port_of(const Wire& wire);
 
 class Writer {
  public:
-  Writer(proto::Graph& model, const Weights& variables, const Weights& counters)
-      : graph(&model), model_(model), variables_(variables), counters_(counters) {}
+  Writer(proto::Graph& model, const Weights& variables, const Weights& counters, const ExportOptions& options)
+      : graph(&model), model_(model), variables_(variables), counters_(counters), options_(options) {}
 
-  proto::Graph* graph;     // where nodes go: the model's graph, or a scan's body
-  std::string batch_size;  // a tensor of one element; empty if there is no batch
-  std::string layer;       // that new nodes are named after
+  proto::Graph* graph;         // where nodes go: the model's graph, or a scan's body
+  std::string batch_size;      // a tensor of one element
+  std::string layer;           // that new nodes are named after
+  bool draws = false;          // random numbers
+  bool repeats_draws = false;  // then they are hashes of random keys, and not random numbers each
 
   /// A name that nothing else has. Those of the model's inputs, outputs and weights have no `/`.
   std::string fresh(const std::string& op);
@@ -45,13 +48,16 @@ class Writer {
   std::string scalar(double value, proto::Element element) { return constant(element, {}, {value}); }
   std::string list(const Shape& integers);
 
-  /// A variable as an initializer of the same name, or a counter as a constant.
+  /// Whole numbers below 2^24, as floats with the shape of `like`, that differ from run to run.
+  std::string random_like(const std::string& like);
+
+  /// A variable under its own name, or a counter.
   std::string shared_input(const op::Input& input);
 
   /// `x` with all of its elements.
   Wire full(Wire x);
 
-  /// The same with a batch, if the model has one.
+  /// The same with a batch.
   Wire batched(const Wire& x);
 
   Wire reshape(const Wire& x, const Shape& shape);
@@ -61,9 +67,15 @@ class Writer {
   proto::Graph& model_;
   const Weights& variables_;
   const Weights& counters_;
+  const ExportOptions& options_;
   size_t names_ = 0;
   std::map<std::string, std::string> constants_;  // by their type and bytes
 };
+
+/// `reduce` of floats, but NaN wherever it takes one in, which ONNX leaves to the runtime. `maximum` is the same
+/// reduction to the largest.
+using Reducer = std::function<std::string(const std::string&)>;
+std::string keeping_nan(Writer& writer, const std::string& x, const Reducer& reduce, const Reducer& maximum);
 
 /// Writes the nodes that the outputs need. `inputs` has a wire for each `Data` and `Argument` input.
 Wires write_graph(Writer& writer, const Graph& graph, const std::map<ValueId, Wire>& inputs);

@@ -12,23 +12,49 @@ namespace {
 /// A constant with more elements than this is no list of sizes.
 constexpr size_t longest_shape = 32;
 
+/// As 32-bit integers wrap.
+double wrapped(int64_t value) { return static_cast<int32_t>(value); }
+
+/// Whether a comparison has the same result for every size that one of its operands may stand in for.
+bool holds_for_all_sizes(Script& script, const Formula& formula, double a, double b) {
+  const auto [low, high] = std::minmax(a, b);
+  if (high >= endless) return true;
+  if (low > 0 && (script.cut_sizes.contains(a) || script.cut_sizes.contains(b)))
+    fail("it compares the size of a slice of a dynamic axis");
+  if (!(low <= 1 && high > 1) || high != std::trunc(high)) return false;
+  auto size = static_cast<int64_t>(high);
+  const bool counts_examples = script.dynamic_batch && size % script.batch == 0;
+  if (counts_examples) size /= script.batch;
+  if (!counts_examples && !script.is_open(size)) return false;
+  if (low < 1 || formula.dtype != DType::Bool || formula.fold(1, 1, 0) == formula.fold(a, b, 0)) return true;
+  if (script.is_open(size)) script.assume_several(size);
+  return size > 1;
+}
+
 Term fold(const Formula& formula, const Terms& operands, const Term& whole) {
   Script& script = *whole.script;
   Terms full;
   for (const Term& operand : operands) full.push_back(expand_constant(operand, whole.shape));
   std::vector<double> values(script.reserve(product(whole.shape)));
-  const auto discard = [&](double lost) {
-    if (values.size() <= longest_shape && std::isfinite(lost)) script.discarded.push_back(lost);
+  const auto discard = [&](double lost, bool is_harmless = false) {
+    if (values.size() <= longest_shape && std::isfinite(lost)) script.discarded.push_back({lost, is_harmless});
   };
   for (size_t i = 0; i < values.size(); ++i) {
     const auto at = [&](size_t k) { return k < full.size() ? (*full[k].values)[i] : 0; };
     double& value = values[i] = formula.fold(at(0), at(1), at(2));
-    if (formula.discards != nullptr) discard(formula.discards(at(0), at(1), at(2)));
+    if (formula.discards != nullptr && values.size() <= longest_shape) {
+      discard(formula.discards(at(0), at(1), at(2)),
+              formula.discards == margin && holds_for_all_sizes(script, formula, at(0), at(1)));
+    }
     if (whole.dtype == DType::Int && !std::isfinite(value)) fail("its result is not a number");
     if (whole.dtype == DType::Int) discard(std::modf(value, &value));
+    if (whole.dtype == DType::Int && operands[0].wraps && std::abs(value) < 0x1p53)
+      value = wrapped(std::llround(value));
     if (whole.dtype == DType::Float && !script.has_doubles) value = static_cast<float>(value);
   }
-  return inheriting(constant(script, whole.dtype, whole.shape, std::move(values)), operands);
+  Term result = inheriting(constant(script, whole.dtype, whole.shape, std::move(values)), operands);
+  result.derived = true;
+  return result;
 }
 
 /// Broadcasting supplies axes of size 1 in front.
@@ -55,10 +81,7 @@ bool has(const std::string& letters, char letter) { return letters.find(letter) 
 
 }  // namespace
 
-double margin(double a, double b, double) {
-  const auto [low, high] = std::minmax(a, b);
-  return (low <= 1 && high >= least_stand_in) || high >= endless ? 0 : a - b;
-}
+double margin(double a, double b, double) { return a - b; }
 
 Shape joint_shape(const Shape& a, const Shape& b) {
   if (a.size() < b.size()) return joint_shape(b, a);
@@ -109,6 +132,11 @@ Term operator-(const Term& a, const Term& b) {
 
 Term operator*(const Term& a, const Term& b) {
   if (is_neutral(b, 1, a)) return a;
+  // A double would lose the low bits, which are all that is kept.
+  const auto low_bits = [](double x, double y, double) {
+    return wrapped(static_cast<uint32_t>(std::llround(x)) * int64_t{static_cast<int32_t>(std::llround(y))});
+  };
+  if (a.wraps) return pointwise({"*", low_bits}, {a, b});
   return pointwise({"*", [](double x, double y, double) { return x * y; }}, {a, b});
 }
 
@@ -123,7 +151,7 @@ Term equal(const Term& a, const Term& b) {
 
 /// It must fold, since the language compares two lists as wholes.
 Term is_nan(const Term& x) {
-  return pointwise({"is_nan({})", [](double v, double, double) { return std::isnan(v) ? 1.0 : 0; }, DType::Bool}, {x});
+  return pointwise({"isnan({})", [](double v, double, double) { return std::isnan(v) ? 1.0 : 0; }, DType::Bool}, {x});
 }
 
 Term where(const Term& test, const Term& a, const Term& b) {
@@ -133,6 +161,7 @@ Term where(const Term& test, const Term& a, const Term& b) {
 Term divided_unless_zero(const Term& x, const Term& divisor) { return x / pointwise({"one_if_zero({})"}, {divisor}); }
 
 Term cast(const Term& x, DType dtype) {
+  if (x.narrow == proto::Element::String) fail("arithmetic on strings is not supported");
   Term result = x;
   result.narrow.reset();
   if (x.dtype == dtype) return result;
@@ -140,7 +169,7 @@ Term cast(const Term& x, DType dtype) {
   if (x.dtype == DType::Int && x.known() && x.values->size() == 1 && x.script->cut_sizes.contains(x.values->front()))
     fail("it computes with the size of a slice of a dynamic axis");
   if (dtype == DType::Bool)
-    return pointwise({"bool({})", [](double v, double, double) { return v != 0 ? 1.0 : 0; }, dtype}, {x});
+    return pointwise({"bool({})", [](double v, double, double) { return v != 0 ? 1.0 : 0; }, dtype, margin}, {x});
   return pointwise({to_string(dtype) + "({})", [](double v, double, double) { return v; }, dtype}, {x});
 }
 

@@ -1,6 +1,7 @@
 // Operators that hold graphs.
 #include <cmath>
 
+#include "compiler/onnx/import/magnitudes.h"
 #include "compiler/onnx/import/translate.h"
 
 namespace nnc::onnx {
@@ -8,11 +9,26 @@ namespace {
 
 using Body = std::shared_ptr<const proto::Graph>;
 
-/// Exporters branch on shapes, which are known by now.
+/// Exporters mostly branch on shapes, which are known by now. On data, both branches run, and each example takes its
+/// own.
 Terms branch(Call& c) {
   const auto then_branch = c.required<Body>("then_branch");
   const auto else_branch = c.required<Body>("else_branch");
-  return c.body(c.known(0).uniform() != 0 ? *then_branch : *else_branch).run();
+  const Term condition = c.input(0);
+  if (condition.known()) return c.body(condition.uniform() != 0 ? *then_branch : *else_branch).run();
+  const Term test = named(reshape(condition, {}));
+  Terms results = c.body(*then_branch).run();
+  const Terms others = c.body(*else_branch).run();
+  if (results.size() != others.size()) fail("its branches have different numbers of outputs");
+  for (size_t i = 0; i < results.size(); ++i) {
+    const Term& a = results[i];
+    const Term& b = others[i];
+    if (a.narrow || b.narrow) fail("arithmetic in {} is not supported", to_string(a.narrow ? *a.narrow : *b.narrow));
+    if (a.shape != b.shape || a.dtype != b.dtype)
+      fail("its branches give different shapes, so shapes depend on the data");
+    results[i] = bounded_by(where(test, a, b), {a, b});
+  }
+  return results;
 }
 
 /// Its conditions must follow from constants. It is unrolled, since its body may index by the iteration.
@@ -42,7 +58,7 @@ Terms unrolled(Call& c) {
   state.erase(state.begin());
   for (const Terms& parts : rows) {
     if (parts.empty()) fail("empty tensors are not supported");
-    state.push_back(concat(parts, 0));
+    state.push_back(bounded_by(concat(parts, 0), parts));
   }
   return state;
 }
@@ -129,12 +145,15 @@ Terms scan(Call& c) {
   Group rows;
   Translation body = c.body(*graph);
   int64_t length = 0;
-  for (size_t i = 0; i < states; ++i) body.define(graph->inputs[i].name, carries.take(operands[i], "state"));
+  for (size_t i = 0; i < states; ++i)
+    body.define(graph->inputs[i].name, bounded_state(carries.take(operands[i], "state"), operands[i]));
   for (size_t i = 0; i < sequences; ++i) {
     const int axis = operands[states + i].axis(input_axes[i]);
     const Term x = move_axis(along(operands[states + i], axis), axis, 0);
     length = x.shape[0];
-    body.define(graph->inputs[states + i].name, one_step(rows.take(input_directions[i] != 0 ? flip(x, 0) : x, "row")));
+    body.define(
+        graph->inputs[states + i].name,
+        bounded_by(one_step(rows.take(input_directions[i] != 0 ? flip(x, 0) : x, "row")), {operands[states + i]}));
   }
 
   const std::string function = script.claim("", "step");
@@ -151,14 +170,15 @@ Terms scan(Call& c) {
     if (y.shape != first.shape) fail("a state changes its shape");
     if (script.batch > 1 && (y.batch != first.batch || y.inner != first.inner)) refuse_mixing();
     y.batch = first.batch;
-    y = computed(y, y.shape, carries.give(y));
+    bound_growth(first, y, length);
+    y = bounded_state(computed(y, y.shape, carries.give(y)), first);
   }
   for (size_t i = 0; i < output_axes.size(); ++i) {
     Term& y = outputs[states + i];
     Term all = unsqueeze(y, 0);
     all.shape[0] = length;
     all = computed(all, all.shape, rows.give(y));
-    y = move_axis(output_directions[i] != 0 ? flip(all, 0) : all, 0, all.axis(output_axes[i]));
+    y = bounded_by(move_axis(output_directions[i] != 0 ? flip(all, 0) : all, 0, all.axis(output_axes[i])), {y});
   }
   script.write(fmt::format("return ({}, {})", grouped(carries.returned), grouped(rows.returned)));
   --script.depth;

@@ -19,7 +19,7 @@ struct Window {
   [[nodiscard]] int64_t reach(size_t i) const { return (size[i] - 1) * dilation[i] + 1; }
 };
 
-constexpr size_t most_axes = 3;
+constexpr size_t most_kernel_axes = 3;
 
 /// Products of two settings, and their sums, stay far from overflow.
 constexpr int64_t largest_setting = 1 << 24;
@@ -39,8 +39,8 @@ void require_fixed_sizes(const Script& script) {
 
 Window read_window(Call& c, const Term& x, const Shape& size) {
   const size_t axes = size.size();
-  if (axes < 1 || axes > most_axes || x.rank() != axes + 2 || product(size) == 0)
-    fail("only kernels of 1 to {} axes are supported", most_axes);
+  if (axes < 1 || axes > most_kernel_axes || x.rank() != axes + 2 || product(size) == 0)
+    fail("only kernels of 1 to {} axes are supported", most_kernel_axes);
   const Shape pads = per_axis(c, "pads", 2 * axes, 0);
   return {size,
           per_axis(c, "strides", axes, 1),
@@ -128,7 +128,7 @@ Term correlate(const Term& x, const Term& weight, const std::optional<Term>& bia
     return groups == 1 ? t : reshape(t, shape);
   };
   const std::string g = groups == 1 ? "" : "g";
-  const std::string places = std::string("dhw").substr(most_axes - w.axes());
+  const std::string places = std::string("dhw").substr(most_kernel_axes - w.axes());
   const std::string within = std::string("ijk").substr(0, w.axes());
   Shape shape = result_shape(x, w);
   shape[1] = weight.shape[0];
@@ -157,7 +157,7 @@ Terms convolution(Call& c) {
   Window w = padded_window(c, given, kernel_size(c, weight));
   const int64_t groups = group_count(c, weight);
   const std::optional<Term> image = single(given, 0);
-  if (!image || !weight.known() || (bias && !bias->known()) || w.axes() == most_axes) {
+  if (!image || !weight.suits_layer() || (bias && !bias->suits_layer()) || w.axes() == most_kernel_axes) {
     return {correlate(given, weight, bias, w, groups)};
   }
   const int64_t channels = weight.shape[0];
@@ -223,7 +223,7 @@ Terms transposed_convolution(Call& c) {
 
 Term pool(const Term& given, Window w, bool is_max) {
   const double fill = is_max ? -INFINITY : 0;
-  if (w.axes() == most_axes || (!is_max && setting(w.dilation) != "1")) {
+  if (w.axes() == most_kernel_axes || (!is_max && setting(w.dilation) != "1")) {
     const Term pools = patches(given, w, fill);
     return reduce(is_max ? "max" : "mean", pools, pools.axes_from(given.rank()), false);
   }

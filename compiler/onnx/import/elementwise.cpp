@@ -1,7 +1,9 @@
 // Element-wise operators.
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/onnx/import/translate.h"
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
@@ -17,6 +19,9 @@ D truncated_remainder(D a, D b, D) { return std::fmod(a, b); }
 const std::map<std::string, Formula>& unary_formulas() {
   static const std::map<std::string, Formula> formulas{
       {"Abs", {"abs({})", [](D x, D, D) { return std::abs(x); }}},
+      {"Acos", {"acos({})"}},
+      {"Asin", {"asin({})"}},
+      {"Atan", {"atan2({}, 1)"}},
       {"Ceil", {"ceil({})", [](D x, D, D) { return std::ceil(x); }, {}, fraction}},
       {"Cos", {"cos({})"}},
       {"Cosh", {"cosh({})"}},
@@ -47,6 +52,9 @@ const std::map<std::string, Formula>& binary_formulas() {
       {"And", {"and", [](D a, D b, D) { return truth(a != 0 && b != 0); }}},
       {"Or", {"or", [](D a, D b, D) { return truth(a != 0 || b != 0); }}},
       {"Xor", {"!=", [](D a, D b, D) { return truth(a != b); }}},
+      {"BitwiseAnd", {"bitwise(both, {}, {})"}},
+      {"BitwiseOr", {"bitwise(either, {}, {})"}},
+      {"BitwiseXor", {"bitwise(differ, {}, {})"}},
       {"Less", {"<", [](D a, D b, D) { return truth(a < b); }, DType::Bool, margin}},
       {"LessOrEqual", {"<=", [](D a, D b, D) { return truth(a <= b); }, DType::Bool, margin}},
       {"Greater", {">", [](D a, D b, D) { return truth(a > b); }, DType::Bool, margin}},
@@ -70,7 +78,11 @@ Terms pair(Call& c) {
 template <Term (*Operator)(const Term&, const Term&)>
 Terms arithmetic(Call& c) {
   const Terms operands = pair(c);
-  return {Operator(operands[0], operands[1])};
+  // PyTorch adds indices up only to find the shape that they stretch to.
+  if (c.is_only_measured()) return {{.script = &c.script, .shape = joint_shape(operands[0].shape, operands[1].shape)}};
+  const bool removes = c.node.op == "Sub" || c.node.op == "Div";
+  return {Operator(fixed_if_statistic(operands[0], operands[1], false),
+                   fixed_if_statistic(operands[1], operands[0], removes))};
 }
 
 Term maximum(const Term& a, const Term& b) { return pointwise({"maximum({}, {})", larger, {}, margin}, {a, b}); }
@@ -93,8 +105,12 @@ Terms power(Call& c) {
 }
 
 Terms modulo(Call& c) {
+  // Constants are held as doubles, which lose the last digits of these.
+  const Term x = c.input(0);
+  if (x.known() && x.dtype == DType::Int && std::ranges::any_of(*x.values, [](D v) { return std::abs(v) > 0x1p53; }))
+    fail("its 64-bit integers are too large");
   if (c.flag("fmod")) return {pointwise({"remainder({}, {})", truncated_remainder, {}, truncated_remainder}, pair(c))};
-  if (c.input(0).dtype == DType::Float) fail("floats need `fmod = 1`");
+  if (x.dtype == DType::Float) fail("floats need `fmod = 1`");
   return {pointwise({"%", [](D a, D b, D) { return a - std::floor(a / b) * b; }, {}, truncated_remainder}, pair(c))};
 }
 
@@ -180,7 +196,7 @@ Rules elementwise_rules() {
       {"Sub", arithmetic<operator- >},
       {"Mul", arithmetic<operator*>},
       {"Div", arithmetic<operator/ >},
-      {"Equal", arithmetic<equal>},
+      {"Equal", [](Call& c) { return Terms{equal(pair(c)[0], pair(c)[1])}; }},
       {"Sum", variadic<operator+ >},
       {"Max", variadic<maximum>},
       {"Min", variadic<minimum>},

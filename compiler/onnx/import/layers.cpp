@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/onnx/import/translate.h"
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
@@ -28,7 +29,8 @@ Terms gemm(Call& c) {
   if (bias) bias = beta.uniform() == 0 ? std::nullopt : std::optional(*bias * beta);
 
   const Shape outputs{weight.shape[0]};
-  if (weight.is_weight() && bias && bias->known() && (bias->shape == outputs || bias->shape == Shape{1, outputs[0]})) {
+  if (weight.is_weight() && bias && bias->suits_layer() &&
+      (bias->shape == outputs || bias->shape == Shape{1, outputs[0]})) {
     return {dense(c, a, weight * alpha, reshape(*bias, outputs))};
   }
   const Term y =
@@ -60,13 +62,17 @@ Terms batch_norm(Call& c) {
     fail("training mode is not supported; export the model for inference");
   }
   const Term x = c.floats(0);
-  const Terms parts{c.floats(1), c.floats(2), c.floats(3), c.floats(4)};
+  Terms parts{c.floats(1), c.floats(2), c.floats(3), c.floats(4)};
   const std::string momentum = fmt::format("{:.4g}", 1 - c.real("momentum", 0.9));
   const Shape channels{x.shape[x.axis(1)]};
-  if (!std::ranges::all_of(parts, [&](const Term& part) { return part.known() && part.shape == channels; })) {
-    const Term scale = parts[0] / pointwise({"sqrt({})"}, {parts[3] + scalar(c.script, c.real("epsilon", 1e-5))});
-    return {(x - by_channel(parts[2], x)) * by_channel(scale, x) + by_channel(parts[1], x)};
+  if (!std::ranges::all_of(parts, [&](const Term& part) { return part.suits_layer() && part.shape == channels; })) {
+    const Term scale =
+        parts[0] / pointwise({"sqrt({})"}, {fixed(parts[3]) + scalar(c.script, c.real("epsilon", 1e-5))});
+    return {(x - by_channel(fixed(parts[2]), x)) * by_channel(scale, x) + by_channel(parts[1], x)};
   }
+  // Each layer measures its own statistics, even if it starts from the same as another.
+  parts[2].origins.clear();
+  parts[3].origins.clear();
   const std::string layer = c.layer(
       "norm", fmt::format("BatchNorm({}{}{})", channels[0], epsilon_option(c), option("momentum", momentum, "0.1")),
       {{"weight", parts[0]},
@@ -85,7 +91,7 @@ Terms layer_norm(Call& c) {
   const Term weight = c.floats(1);
   const std::optional<Term> bias = c.optional(2);
   const Shape shape(x.shape.begin() + first, x.shape.end());
-  const auto suits = [&](const Term& part) { return part.known() && part.shape == shape; };
+  const auto suits = [&](const Term& part) { return part.suits_layer() && part.shape == shape; };
   if (!suits(weight) || (bias && !suits(*bias))) {
     const Term y = normalized(c, x, first) * weight;
     return {bias ? y + *bias : y};

@@ -1,63 +1,107 @@
 // RNN, GRU and LSTM, as a layer for each direction.
 #include <algorithm>
+#include <array>
+#include <cctype>
 
 #include "compiler/onnx/import/translate.h"
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
 
-struct Cell {
-  std::string module;
-  std::string options;
-  std::vector<double> gates;  // for each of the prelude's gates, its place in ONNX
+using Words = std::vector<std::string>;
+
+struct Activation {
+  std::string pattern;                        // a function's name, or an expression of `x`, alpha and beta
+  std::vector<std::optional<double>> usuals;  // for those of alpha and beta that it takes
 };
 
-Cell read_cell(Call& c, int64_t directions) {
-  const auto activations = c.attribute<std::vector<std::string>>("activations");
-  const auto uses = [&](const std::vector<std::string>& each) {
-    std::vector<std::string> all;
-    for (int64_t i = 0; i < directions; ++i) all.insert(all.end(), each.begin(), each.end());
-    return !activations || *activations == all;
-  };
-  if (c.node.op == "RNN" && uses({"Tanh"})) return {"RNN", "", {0}};
-  if (c.node.op == "RNN" && uses({"Relu"})) return {"RNN", ", nonlinearity = \"relu\"", {0}};
-  // ONNX has z, r, h for the prelude's r, z, n, and i, o, f, c for its i, f, g, o.
-  if (c.node.op == "GRU" && uses({"Sigmoid", "Tanh"}))
-    return {c.flag("linear_before_reset") ? "GRU" : "ResetFirstGRU", "", {1, 0, 2}};
-  c.only("input_forget", 0);
-  if (c.node.op == "LSTM" && uses({"Sigmoid", "Tanh", "Tanh"})) return {"LSTM", "", {0, 2, 3, 1}};
-  fail("`activations = [{}]` is not supported", printable(joined(*activations)));
+std::string kind_of(const Call& c) { return c.node.op == "LSTM" ? "lstm" : c.node.op == "GRU" ? "gru" : "rnn"; }
+
+Words usual_activations(const std::string& op) {
+  return op == "RNN" ? Words{"tanh"} : op == "GRU" ? Words{"sigmoid", "tanh"} : Words{"sigmoid", "tanh", "tanh"};
 }
 
-Term row(const Term& x, int64_t index) {
-  if (x.shape[x.axis(0)] == 1 && index == 0) return squeeze(x, 0);
-  return gather(x, scalar(*x.script, static_cast<double>(index), DType::Int), 0);
-}
+/// The names of the functions of all directions. Each activation takes the next alpha and beta, if it has a use for
+/// them.
+Words read_activations(Call& c, int64_t directions) {
+  static const std::map<std::string, Activation> known{{"relu", {"relu"}},
+                                                       {"tanh", {"tanh"}},
+                                                       {"sigmoid", {"sigmoid"}},
+                                                       {"softsign", {"softsign"}},
+                                                       {"softplus", {"softplus"}},
+                                                       {"leakyrelu", {"leaky_relu(x, {})", {0.01}}},
+                                                       {"thresholdedrelu", {"threshold(x, {})", {1}}},
+                                                       {"elu", {"elu(x, {})", {1}}},
+                                                       {"hardsigmoid", {"hard_sigmoid(x, {}, {})", {0.2, 0.5}}},
+                                                       {"affine", {"{} * x + {}", {{}, {}}}},
+                                                       {"scaledtanh", {"{} * tanh({} * x)", {{}, {}}}}};
+  const Words usual = usual_activations(c.node.op);
+  Words names = c.attribute<Words>("activations").value_or(Words{});
+  for (int64_t i = 0; i < directions && !c.node.attributes.contains("activations"); ++i)
+    names.insert(names.end(), usual.begin(), usual.end());
+  if (names.size() != usual.size() * directions) fail("it needs {} activations for each direction", usual.size());
 
-std::string declare_layer(Call& c, const Cell& cell, int64_t direction, int64_t features, int64_t hidden) {
-  const auto gates = std::ssize(cell.gates);
-  const auto reordered = [&](const Term& x, const Shape& shape) {
-    const Term order = constant(c.script, DType::Int, {gates}, cell.gates);
-    return reshape(gather(reshape(x, {gates, product(shape) / gates}), order, 0), shape);
-  };
-  const bool custom = cell.module == "ResetFirstGRU";
-  const std::string owner = custom ? "gates." : "";
-  const int64_t rows = product({gates, hidden});
-  std::map<std::string, Term> parts{{owner + "weight_ih_l0", reordered(row(c.known(1), direction), {rows, features})},
-                                    {owner + "weight_hh_l0", reordered(row(c.known(2), direction), {rows, hidden})}};
-  const bool biased = c.optional(3) || custom;
-  if (biased) {
-    const Term both =
-        c.optional(3) ? reshape(row(c.known(3), direction), {2, rows}) : expand(scalar(c.script, 0), {2, rows});
-    parts.emplace(owner + "bias_ih_l0", reordered(row(both, 0), {rows}));
-    parts.emplace(owner + "bias_hh_l0", reordered(row(both, 1), {rows}));
+  const std::array settings{"activation_alpha", "activation_beta"};
+  std::array<std::vector<double>, 2> unused;
+  for (size_t k = 0; k < 2; ++k) unused[k] = c.attribute<std::vector<double>>(settings[k]).value_or(unused[k]);
+  for (std::string& name : names) {
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    if (!known.contains(name)) fail("the activation `{}` is not supported", printable(name));
+    const auto& [pattern, usuals] = known.at(name);
+    std::array<std::string, 2> numbers;
+    for (size_t k = 0; k < usuals.size(); ++k) {
+      const std::optional<double> value = unused[k].empty() ? usuals[k] : unused[k].front();
+      if (!value) fail("its attribute `{}` lacks a value for `{}`", settings[k], name);
+      if (!unused[k].empty()) unused[k].erase(unused[k].begin());
+      numbers[k] = c.script.number(*value);
+    }
+    name = usuals.empty() ? pattern : c.script.function(fmt::format(fmt::runtime(pattern), numbers[0], numbers[1]));
   }
-  return c.layer(
-      c.node.op == "LSTM"  ? "lstm"
-      : c.node.op == "GRU" ? "gru"
-                           : "rnn",
-      fmt::format("{}({}, {}{}{})", cell.module, features, hidden, cell.options, biased ? "" : ", bias = false"), parts,
-      direction == 1 ? "_reverse" : "");
+  return names;
+}
+
+/// A layer of the prelude if it has one with this cell.
+std::string constructor(Call& c, const Words& activations, size_t gates, int64_t features, int64_t hidden) {
+  const std::string& op = c.node.op;
+  const std::string bias = c.has(3) ? "" : ", bias = false";
+  const bool resets_first = op == "GRU" && !c.flag("linear_before_reset");
+  if (activations == usual_activations(op) && !resets_first)
+    return fmt::format("{}({}, {}{})", op, features, hidden, bias);
+  if (activations == Words{"relu"})
+    return fmt::format("RNN({}, {}, nonlinearity = \"relu\"{})", features, hidden, bias);
+  return fmt::format("Recurrent({}, {}, {}, {}_cell({}{}){})", features, hidden, gates, kind_of(c), joined(activations),
+                     resets_first ? ", resets_first = true" : "", bias);
+}
+
+std::string declare_layer(Call& c, const Words& activations, int64_t direction, int64_t features, int64_t hidden) {
+  // ONNX has z, r, h for the prelude's r, z, n, and i, o, f, c for its i, f, g, o.
+  static const std::map<std::string, std::vector<double>> orders{
+      {"RNN", {0}}, {"GRU", {1, 0, 2}}, {"LSTM", {0, 2, 3, 1}}};
+  const std::vector<double>& order = orders.at(c.node.op);
+  const auto gates = std::ssize(order);
+  const auto reordered = [&](const Term& x, const Shape& shape) {
+    return reshape(
+        gather(reshape(x, {gates, product(shape) / gates}), constant(c.script, DType::Int, {gates}, order), 0), shape);
+  };
+  // Each input is cut up between directions and parts, but no element of it is saved twice.
+  const auto weights = [&](size_t input) {
+    Term x = c.known(input);
+    x.derived = false;
+    note_saved(x, c.known(1).source + c.known(2).source);
+    x.origins.clear();
+    return row_of(x, direction);
+  };
+  const int64_t rows = product({gates, hidden});
+  std::map<std::string, Term> parts{{"weight_ih_l0", reordered(weights(1), {rows, features})},
+                                    {"weight_hh_l0", reordered(weights(2), {rows, hidden})}};
+  if (c.has(3)) {
+    const Term both = reshape(weights(3), {2, rows});
+    parts.emplace("bias_ih_l0", reordered(row_of(both, 0), {rows}));
+    parts.emplace("bias_hh_l0", reordered(row_of(both, 1), {rows}));
+  }
+  return c.layer(kind_of(c), constructor(c, activations, order.size(), features, hidden), parts,
+                 direction == 1 ? "_reverse" : "");
 }
 
 /// What an operator runs on. Each has the sequences on its last axis but one, or on its only axis.
@@ -78,7 +122,7 @@ std::string for_one(const Term& part, const Term& x, const Shape& shape) {
 std::string initial_state(const Sequences& given, int64_t direction, int64_t hidden) {
   if (std::ranges::all_of(given.states, [](const Term& state) { return state.uniform() == 0; })) return "";
   std::vector<std::string> parts;
-  for (const Term& state : given.states) parts.push_back(for_one(row(state, direction), given.x, {hidden}));
+  for (const Term& state : given.states) parts.push_back(for_one(row_of(state, direction), given.x, {hidden}));
   return ", initial = " + (parts.size() == 1 ? parts[0] : "(" + joined(parts) + ")");
 }
 
@@ -143,7 +187,8 @@ Terms recurrent(Call& c) {
   c.ignore("output_sequence");
   const std::string way = c.choice("direction", {"forward", "reverse", "bidirectional"});
   const int64_t directions = way == "bidirectional" ? 2 : 1;
-  const Cell cell = read_cell(c, directions);
+  const Words activations = read_activations(c, directions);
+  if (c.node.op == "LSTM") c.only("input_forget", 0);
   const bool batch_first = c.flag("layout");
   const auto batch_second = [&](size_t input) {
     const Term x = c.floats(input);
@@ -156,13 +201,15 @@ Terms recurrent(Call& c) {
   Sequences all{batch_second(0), c.optional(4)};
   if (all.lengths) all.lengths = reshape(*all.lengths, {all.x.shape[1]});
   if (all.lengths && all.lengths->uniform() == all.x.shape[0]) all.lengths.reset();
-  if (all.lengths && cell.module == "ResetFirstGRU") fail("`sequence_lens` needs `linear_before_reset = 1`");
   for (size_t input = 5; input < (c.node.op == "LSTM" ? 7 : 6); ++input) {
     all.states.push_back(c.optional(input) ? batch_second(input)
                                            : expand(scalar(c.script, 0), {directions, all.x.shape[1], hidden}));
   }
   std::vector<std::string> layers;
-  for (int64_t i = 0; i < directions; ++i) layers.push_back(declare_layer(c, cell, i, all.x.shape[2], hidden));
+  for (int64_t i = 0, each = std::ssize(activations) / directions; i < directions; ++i) {
+    const Words own(activations.begin() + i * each, activations.begin() + (i + 1) * each);
+    layers.push_back(declare_layer(c, own, i, all.x.shape[2], hidden));
+  }
 
   Terms outputs = run_each(all, layers, way == "reverse", hidden);
   for (Term& output : outputs) output = batch_first ? move_axis(output, output.rank() - 2, 0) : output;

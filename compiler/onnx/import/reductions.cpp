@@ -66,16 +66,17 @@ Terms softmax(Call& c) {
   return {reshape(computed(x, shape, text), given.shape)};
 }
 
-/// A running sum is a scan.
 Terms cumulative_sum(Call& c) {
   if (c.integers(1).size() != 1) fail("it needs one axis");
   const int axis = c.input(0).axis(c.integers(1)[0]);
-  const Term x = move_axis(along(c.input(0), axis), axis, 0);
-  const Term row = squeeze(slice(x, 0, 0, 1), 0);
-  const std::string start = code(expand(scalar(c.script, 0, x.dtype), row.local()));
-  const std::string text = fmt::format("scan({}, {}, {}{})[1]", c.flag("exclusive") ? "sum_before" : "sum_so_far",
-                                       start, code(x), c.flag("reverse") ? ", reverse = true" : "");
-  return {move_axis(computed(x, x.shape, text), 0, axis)};
+  const auto in_order = [&](const Term& t) { return c.flag("reverse") ? flip(t, axis) : t; };
+  Term x = in_order(along(c.input(0), axis));
+  if (c.flag("exclusive")) {
+    Shape before(x.rank() - axis);
+    before[0] = 1;
+    x = slice(pad(x, before, Shape(before.size())), axis, 0, -1);
+  }
+  return {in_order(computed(x, x.shape, fmt::format("cumsum({}, {})", code(x), x.local(axis))))};
 }
 
 Terms einstein_sum(Call& c) {

@@ -1,78 +1,27 @@
 #include "compiler/onnx/import/script.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "compiler/frontend/prelude/prelude.h"
+#include "compiler/onnx/import/definitions.h"
 #include "ir/diagnostic.h"
 
 namespace nnc::onnx {
 namespace {
 
-struct Definition {
-  const char* name;
-  const char* text;
-};
-
-/// What ONNX has and the prelude lacks. A file gets those that it uses.
-constexpr auto definitions = std::to_array<Definition>({
-    {"Fixed",
-     "# A tensor that comes from the weights file, and that training leaves alone.\n"
-     "module Fixed(shape) {\n  state value = zeros(shape)\n}"},
-    {"ResetFirstGRU", R"(# A GRU that resets its state before the product, not after it.
-module ResetFirstGRU(input_size, n) {
-  layer gates = GRU(input_size, n)
-
-  fn step(h, x) {
-    let from_x = linear(x, gates.weight_ih_l0, gates.bias_ih_l0 + gates.bias_hh_l0)
-    let (reset, keep) = chunk(sigmoid(from_x[:2 * n] + linear(h, gates.weight_hh_l0[:2 * n])), 2)
-    let new = tanh(from_x[2 * n:] + linear(reset * h, gates.weight_hh_l0[2 * n:]))
-    let mixed = new + keep * (h - new)
-    return (mixed, mixed)
-  }
-
-  fn forward(x, initial = zeros(n)) = scan(step, initial, x)[1]
-  fn last(x, initial = zeros(n)) = scan(step, initial, x)[0]
-})"},
-    {"flip_first",
-     "# Reverses the first n rows.\n"
-     "fn flip_first(x, n) = x[where(iota(len(x)) < n, n - 1 - iota(len(x)), iota(len(x)))]"},
-    {"keep_first",
-     "# Zeroes all but the first n rows.\n"
-     "fn keep_first(x, n) = where(unsqueeze(iota(len(x)) < n, -1), x, 0)"},
-    {"normalized",
-     "fn normalized(x, axes, eps) =\n"
-     "  (x - mean(x, axes, keepdims = true)) * rsqrt(var(x, axes, keepdims = true, correction = 0) + eps)"},
-    {"prelu", "fn prelu(x, slope) = where(x < 0, slope * x, x)"},
-    {"hard_sigmoid", "fn hard_sigmoid(x, alpha, beta) = clamp(alpha * x + beta, 0, 1)"},
-    {"hard_swish", "fn hard_swish(x) = x * clamp(x / 6 + 0.5, 0, 1)"},
-    {"softsign", "fn softsign(x) = x / (1 + abs(x))"},
-    {"mish", "fn mish(x) = x * tanh(softplus(x))"},
-    {"celu", "fn celu(x, alpha) = where(x > 0, x, alpha * expm1(x / alpha))"},
-    {"threshold", "fn threshold(x, least) = where(x > least, x, 0)"},
-    {"tan", "fn tan(x) = sin(x) / cos(x)"},
-    {"sinh", "fn sinh(x) = (expm1(x) - expm1(-x)) / 2"},
-    {"cosh", "fn cosh(x) = (exp(x) + exp(-x)) / 2"},
-    {"ceil", "fn ceil(x) = -floor(-x)"},
-    {"round",
-     "# Halves go to the even neighbour.\n"
-     "fn round(x) = floor(x) + float(x - floor(x) > 0.5 or (x - floor(x) == 0.5 and floor(x) % 2 == 1))"},
-    {"one_if_zero", "fn one_if_zero(x) = where(x == 0, 1, x)"},
-    {"sum_so_far", "fn sum_so_far(total, x) = (total + x, total + x)"},
-    {"sum_before", "fn sum_before(total, x) = (total + x, total)"},
-    {"is_nan", "fn is_nan(x) = x != x"},
-    {"quotient", "# Rounds towards zero.\nfn quotient(a, b) = sign(a) * sign(b) * (abs(a) // abs(b))"},
-    {"remainder", "# Has the sign of `a`.\nfn remainder(a, b) = sign(a) * (abs(a) % abs(b))"},
-});
-
 bool is_word(char c) { return is_letter(c) || (c >= '0' && c <= '9') || c == '_'; }
 
-bool mentions(const std::string& text, const std::string& name) {
-  for (size_t at = text.find(name); at != std::string::npos; at = text.find(name, at + 1)) {
-    if ((at == 0 || !is_word(text[at - 1])) && !is_word(text[at + name.size()])) return true;
+/// The definitions that `text` uses, and that those use.
+std::string definitions_for(const std::string& text) {
+  std::set<std::string> used;
+  const auto note = [&](std::string name) { return *used.insert(std::move(name)).first; };
+  with_names(text, note);
+  std::string needed;
+  for (size_t i = definitions().size(); i-- > 0;) {
+    if (used.contains(definitions()[i].name)) needed.insert(0, with_names(definitions()[i].text, note) + "\n\n");
   }
-  return false;
+  return needed;
 }
 
 enum Binding : uint8_t { Loose, Sum, Product, Power, Atom };
@@ -99,15 +48,20 @@ Binding loosest(std::string_view text) {
 
 }  // namespace
 
+bool is_keyword(const std::string& name) {
+  static const std::set<std::string> keywords{"and",  "or",    "not",  "if",        "then", "else",
+                                              "true", "false", "self", "primitive", "class"};
+  return keywords.contains(name);
+}
+
 bool is_reserved(const std::string& name) {
   static const std::set<std::string> reserved = [] {
-    std::set<std::string> names{"and",  "or",    "not",  "if",        "then", "else",
-                                "true", "false", "self", "primitive", "class"};
+    std::set<std::string> names;
     for (const frontend::Statement& statement : frontend::prelude()) names.emplace(statement.name.text);
-    for (const Definition& definition : definitions) names.insert(definition.name);
+    for (const Definition& definition : definitions()) names.insert(definition.name);
     return names;
   }();
-  return reserved.contains(name);
+  return is_keyword(name) || reserved.contains(name);
 }
 
 size_t Script::reserve(int64_t count) {
@@ -132,30 +86,37 @@ std::string Script::let(const std::string& text, std::string_view wanted) {
   return name;
 }
 
+std::string Script::function(const std::string& body) {
+  std::string& name = functions_[body];
+  if (name.empty()) name = claim("", "activation");
+  return name;
+}
+
 std::string Script::layer(const std::string& identity, std::string_view wanted, const std::string& fallback,
                           const std::string& constructor, const Weights& parts) {
+  ++weight_uses;
   std::string& name = layers_[identity + constructor];
   const auto is_saved = [&](const auto& part) {
     return *weights[name + "." + part.first].values == *part.second.values;
   };
   if (!name.empty() && std::ranges::all_of(parts, is_saved)) return name;
   name = claim(wanted, fallback);
-  declare(fmt::format("layer {} = {}", name, constructor));
+  holders_.push_back({Holder::Kind::Layer, name, std::string(wanted), constructor});
   for (const auto& [part, weight] : parts) weights[fmt::format("{}.{}", name, part)] = weight;
   return name;
 }
 
 std::string Script::tensor(std::string_view wanted, const Weight& weight, bool trained, const Shape& shape) {
-  auto& [text, declared] = tensors_[weight.values];
-  if (text.empty()) {
-    const std::string name = claim(wanted.starts_with("onnx::") ? "" : wanted, trained ? "w" : "table");
-    declare(fmt::format(fmt::runtime(trained ? "param {}: float{} = normal(0, 0.02)" : "layer {} = Fixed({})"), name,
-                        trained && weight.shape.empty() ? "" : sizes(weight.shape)));
-    text = trained ? name : name + ".value";
+  weight_uses += trained ? 1 : 0;
+  auto& [name, declared] = tensors_[{weight.values, trained}];
+  if (name.empty()) {
+    name = claim(wanted.starts_with("onnx::") ? "" : wanted, trained ? "w" : "table");
+    holders_.push_back(
+        {trained ? Holder::Kind::Parameter : Holder::Kind::Fixed, name, std::string(wanted), sizes(weight.shape)});
     declared = weight.shape;
-    weights[text] = weight;
+    weights[name] = weight;
   }
-  return reshaped(text, declared, shape);
+  return reshaped(name, declared, shape);
 }
 
 std::string Script::size(int64_t size) const {
@@ -188,13 +149,31 @@ std::string Script::number(double value, DType dtype) const {
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
 }
 
-std::string Script::text() const {
-  const std::string lines = declarations_ + (declarations_.empty() ? "" : "\n") + body_;
-  std::string needed;
-  for (const auto& [name, text] : definitions) {
-    if (mentions(lines, name)) needed += std::string(text) + "\n\n";
+std::string Script::finish(const std::string& elsewhere) {
+  std::string preamble;
+  for (const std::string& length : assumed_) {
+    preamble += fmt::format(
+        "assert {0} > 1, \"the ONNX model takes another path if `{0}` is 1; import it again with `--set`\"\n\n",
+        length);
   }
-  return needed + lines;
+  for (const auto& [body, name] : functions_) preamble += fmt::format("fn {}(x) = {}\n\n", name, body);
+
+  // A layer may hide a name of the prelude that the lines do not use, but not one of the file's own.
+  std::string visible = elsewhere + preamble + body_;
+  for (const Definition& definition : definitions()) visible += fmt::format(" {}", definition.name);
+  const Layout layout = lay_out(holders_, visible, [&](const std::string& name) { return claim(name, "Parts"); });
+
+  Weights renamed;
+  for (auto& [name, weight] : weights) {
+    const size_t dot = std::min(name.find('.'), name.size());
+    renamed[layout.places.at(name.substr(0, dot)).saved + name.substr(dot)] = std::move(weight);
+  }
+  weights = std::move(renamed);
+  const std::string lines = preamble + layout.modules + layout.declarations + (holders_.empty() ? "" : "\n") +
+                            with_names(body_, [&](const std::string& name) {
+                              return layout.places.contains(name) ? layout.places.at(name).expression : name;
+                            });
+  return definitions_for(lines) + lines;
 }
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }

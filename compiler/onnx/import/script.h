@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "compiler/onnx/import/layout.h"
 #include "compiler/onnx/proto.h"
 
 namespace nnc::onnx {
@@ -18,6 +19,23 @@ constexpr int64_t least_stand_in = 211;
 
 /// Exporters write "to the end" as a huge number.
 constexpr int64_t endless = 1'000'000'000;
+
+/// What a translation learns about initializers only after it has used them, so that the next must be told.
+struct Findings {
+  std::set<std::string> fixed;
+  std::set<std::string> whole;  // saved as they are, with all work on them left to the model
+
+  bool operator==(const Findings&) const = default;
+};
+
+/// What arithmetic on shapes rounded or compared away. If it depends on a stand-in, another size would give other
+/// results, even though two stand-ins give the same.
+struct Discarded {
+  double value = 0;
+  bool is_harmless = false;  // as when a size is compared with 0
+
+  bool operator==(const Discarded& other) const { return value == other.value || (is_harmless && other.is_harmless); }
+};
 
 class Script {
  public:
@@ -31,12 +49,26 @@ class Script {
 
   Weights weights;
 
+  /// Whether the file tells weights from other constants, as those that nnc exports do.
+  bool declares_weights = false;
+
+  Findings told;
+  Findings found;
+
+  // By an initializer's name: its values, and what it is saved as.
+  std::map<std::string, Numbers> initializers;
+  std::map<std::string, std::string> homes;
+
+  /// How often a line has used something that is trained.
+  size_t weight_uses = 0;
+
+  /// By input: the largest size of a value for which the model's integers fit 32 bits.
+  std::map<std::string, double> limits;
+
   /// Constants that were rearranged, by their source, shape, strides and offset, so that each is made once.
   std::map<std::tuple<Numbers, Shape, Shape, int64_t>, Numbers> views;
 
-  /// What arithmetic on shapes rounded or compared away. If it depends on a stand-in, another size would give other
-  /// results, even though two stand-ins give the same.
-  std::vector<double> discarded;
+  std::vector<Discarded> discarded;
 
   /// The sizes of slices of open axes. A shorter axis would give shorter slices.
   std::set<double> cut_sizes;
@@ -50,8 +82,11 @@ class Script {
   /// An unused name: `wanted` as an identifier or, if nothing is left of it, `fallback` and a number.
   std::string claim(std::string_view wanted, const std::string& fallback);
 
-  /// Adds a line above all computation.
-  void declare(const std::string& line) { declarations_ += line + "\n"; }
+  /// Names the function of `x` that `body` computes.
+  std::string function(const std::string& body);
+
+  /// Has the model file refuse data for which this open size is 1.
+  void assume_several(int64_t length) { assumed_.insert(size(length)); }
 
   void write(const std::string& line) { body_ += (line.empty() ? "" : std::string(2 * depth, ' ')) + line + "\n"; }
   size_t depth = 0;
@@ -77,21 +112,25 @@ class Script {
   /// A literal that reads back as the same number.
   [[nodiscard]] std::string number(double value, DType dtype = DType::Float) const;
 
-  /// The definitions that the lines need, then the lines.
-  [[nodiscard]] std::string text() const;
+  /// The declarations that the lines need, then the lines. It gives the weights their last names, which hide none in
+  /// `elsewhere`, the rest of the file.
+  [[nodiscard]] std::string finish(const std::string& elsewhere);
 
  private:
   std::set<std::string> taken_;
   std::map<std::string, int> counts_;
   std::map<std::string, std::string> layers_;
-  std::map<Numbers, std::pair<std::string, Shape>> tensors_;
-  std::string declarations_;
+  std::map<std::pair<Numbers, bool>, std::pair<std::string, Shape>> tensors_;
+  std::map<std::string, std::string> functions_;  // by their bodies
+  std::set<std::string> assumed_;
+  std::vector<Holder> holders_;
   std::string body_;
 };
 
 /// Whether the language, the prelude or one of the definitions above the lines has this name.
 bool is_reserved(const std::string& name);
 
+bool is_keyword(const std::string& name);
 bool is_letter(char c);
 
 /// `name` with only what the language allows. It may be empty.

@@ -4,18 +4,13 @@
 #include <numeric>
 
 #include "compiler/onnx/import/translate.h"
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
 
 Term integers(Script& script, const Shape& list) {
   return constant(script, DType::Int, {std::ssize(list)}, {list.begin(), list.end()});
-}
-
-Term count_to(Script& script, int64_t count) {
-  Shape places(script.reserve(product({count})));
-  std::iota(places.begin(), places.end(), 0);
-  return integers(script, places);
 }
 
 Terms literal(Call& c) {
@@ -26,17 +21,19 @@ Terms literal(Call& c) {
   if (const auto list = c.attribute<std::vector<double>>("value_floats")) {
     return {constant(c.script, DType::Float, {std::ssize(*list)}, *list)};
   }
-  return {to_term(c.script, c.required<proto::Array>("value"))};
+  Term x = to_term(c.script, c.required<proto::Array>("value"));
+  x.fixed = c.script.declares_weights || is_mask(x);
+  if (c.script.declares_weights) x.source = c.node.outputs[0];
+  return {x};
 }
 
 /// PyTorch stores equal weights once, and copies them. The copy is a weight of its own.
 Terms identity(Call& c) {
   Term x = c.any(0);
-  if (!x.is_weight()) return {x};
-  x.source = c.node.outputs[0];
+  if (!x.is_weight() || x.origins[0].weight.values != x.values || c.script.declares_weights) return {x};
   c.script.reserve(product(x.shape));
   x.values = share(*x.values);
-  return {x};
+  return {stored(x, c.node.outputs[0])};
 }
 
 Terms constant_of_shape(Call& c) {
@@ -154,27 +151,27 @@ Terms gathered(Call& c) {
   const Term x = c.any(0);
   const Term indices = c.input(1);
   const int axis = x.axis(c.integer("axis", 0));
-  if (!x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known()) return {gather(x, indices, axis)};
+  if (!x.learned || x.narrow || x.rank() != 2 || axis != 0 || indices.known()) return {look_up(x, indices, axis)};
   const std::string layer = c.layer("embed", fmt::format("Embedding({}, {})", x.shape[0], x.shape[1]), {{"weight", x}});
   Shape shape = indices.shape;
   shape.push_back(x.shape[1]);
   return {computed(indices, shape, fmt::format("{}({})", layer, code(indices)), DType::Float)};
 }
 
-/// Only with one index for each lookup, into the first axis of an example.
-Terms gathered_by_example(Call& c) {
-  const Term x = c.any(0);
-  const Term given = c.input(1);
-  if (given.shape[given.axis(-1)] != 1) fail("only one index for each lookup is supported");
-  const Term indices = squeeze(given, given.rank() - 1);
-  if (c.integer("batch_dims", 0) != 1 || x.batch != 0 || indices.batch != 0 || !x.drops_axis() ||
-      !indices.drops_axis()) {
-    c.only("batch_dims", 0);
-    return {gather(x, indices, x.axis(0))};
+/// Coordinates are kept apart, since one of them may number the examples, which no tensor of the language can.
+Terms concatenated(Call& c) {
+  Terms parts = c.inputs();
+  const int axis = parts[0].axis(c.integer("axis", 1));
+  if (axis + 1 < parts[0].rank() || !c.gives_coordinates()) return {concat(parts, axis)};
+  Term whole{.script = &c.script, .dtype = parts[0].dtype, .shape = parts[0].shape};
+  whole.shape.back() = 0;
+  for (const Term& part : parts) {
+    if (part.rank() != whole.rank() || !std::equal(part.shape.begin(), part.shape.end() - 1, whole.shape.begin()))
+      fail("its inputs do not match");
+    whole.shape.back() += part.shape.back();
   }
-  Shape shape = indices.shape;
-  shape.insert(shape.end(), x.shape.begin() + x.axis(1) + 1, x.shape.end());
-  return {computed(x, shape, fmt::format("{}[{}]", tight(code(x)), code(indices)))};
+  whole.parts = std::make_shared<const Terms>(std::move(parts));
+  return {whole};
 }
 
 /// The place that `mode` copies to `place`, which may lie outside an axis of `length`.
@@ -272,7 +269,7 @@ Rules shape_rules() {
       {"Slice", sliced},
       {"Split", split},
       {"Gather", gathered},
-      {"GatherND", gathered_by_example},
+      {"Concat", concatenated},
       {"Pad", padded},
       {"DepthToSpace", blocks},
       {"SpaceToDepth", blocks},
@@ -282,7 +279,6 @@ Rules shape_rules() {
       {"Size",
        [](Call& c) { return Terms{scalar(c.script, static_cast<double>(product(c.any(0).shape)), DType::Int)}; }},
       {"Expand", [](Call& c) { return Terms{expand(c.any(0), c.integers(1))}; }},
-      {"Concat", [](Call& c) { return Terms{concat(c.inputs(), c.input(0).axis(c.integer("axis", 1)))}; }},
   };
 }
 

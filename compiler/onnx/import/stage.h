@@ -18,9 +18,14 @@ struct Head {
 
 Head find_head(const proto::Model& model);
 
+/// The name of the scores within a LinearClassifier.
+inline std::string logits_within(const proto::Node& node) { return node.outputs[0] + "\nlogits"; }
+
 struct StageText {
   std::string text;
   bool is_certain = false;
+  std::string target;
+  int64_t classes = 0;  // of the target, and 2 for a bool
 };
 
 StageText write_stage(const Head& head, const std::optional<Term>& logits, const Terms& outputs,

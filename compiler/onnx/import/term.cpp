@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
@@ -47,7 +50,7 @@ std::string constant_code(const Term& x, const Shape& shape) {
   Script& script = *x.script;
   const std::vector<double>& values = *x.values;
   if (values.empty()) fail("empty tensors are not supported");
-  if (x.learned) return script.tensor(x.source, {shape, x.values}, true, shape);
+  if (x.learned) return parameter_code(x, shape);
   if (const auto value = x.uniform()) return filled(x, *value, shape);
   const Shape flat{std::ssize(values)};
   if (x.dtype == DType::Int && counts_up(values)) {
@@ -78,6 +81,10 @@ Term first_example(Term x, int axis, int64_t inner) {
   }
   x.shape[axis] /= examples;
   x.values = share(std::move(kept));
+  if (x.origins.size() == 1) {
+    x.origins[0].weight = {x.shape, x.values};
+    x.derived = false;
+  }
   return x;
 }
 
@@ -116,8 +123,7 @@ std::vector<int> Term::axes_from(int first) const {
 }
 
 int64_t product(const Shape& shape, size_t begin, size_t end) {
-  constexpr size_t most_axes = 32;
-  if (shape.size() > most_axes) fail("a tensor has more than {} axes", most_axes);
+  if (std::ssize(shape) > most_axes) fail("a tensor has more than {} axes", most_axes);
   double count = 1;
   double bound = 1;  // an empty axis must not hide the size of the others
   for (size_t i = begin; i < std::min(end, shape.size()); ++i) {
@@ -139,6 +145,12 @@ Term constant(Script& script, DType dtype, Shape shape, std::vector<double> valu
 
 Term scalar(Script& script, double value, DType dtype) { return constant(script, dtype, {}, {value}); }
 
+Term count_to(Script& script, int64_t count) {
+  std::vector<double> places(script.reserve(product({count})));
+  std::iota(places.begin(), places.end(), 0);
+  return constant(script, DType::Int, {count}, std::move(places));
+}
+
 bool is_finite(const Term& x) {
   return std::ranges::all_of(*x.values, [](double value) { return std::isfinite(value); });
 }
@@ -146,7 +158,21 @@ bool is_finite(const Term& x) {
 Term inheriting(Term result, const Terms& operands) {
   const auto weight = std::ranges::find_if(operands, &Term::learned);
   result.learned = weight != operands.end() && result.dtype == DType::Float && is_finite(result);
-  if (result.learned) result.source = weight->source;
+  result.fixed = !result.learned && std::ranges::any_of(operands, &Term::fixed);
+  result.origins.clear();
+  // Weights are finite, so one that meets a mask of infinities is saved apart from it.
+  for (const Term& operand : operands) {
+    if (operand.learned && !result.learned && result.dtype == DType::Float) keep_whole(operand);
+  }
+  if (!result.learned) return result;
+  result.source = weight->source;
+  for (const Term& operand : operands) {
+    result.derived |= operand.derived;
+    for (const Initializer& origin : operand.origins) {
+      if (operand.learned && std::ranges::count(result.origins, origin.name, &Initializer::name) == 0)
+        result.origins.push_back(origin);
+    }
+  }
   return result;
 }
 
@@ -165,7 +191,7 @@ std::string code(const Term& x, const Shape& shape) {
 }
 
 Term named(Term x, std::string_view wanted) {
-  if (x.known() || x.fill) return x;
+  if (x.known() || x.fill || x.parts) return x;
   x.text = code(x);
   x.held = x.local();
   if (!is_name(x.text)) x.text = x.script->let(x.text, wanted);

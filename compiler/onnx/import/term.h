@@ -11,6 +11,19 @@
 
 namespace nnc::onnx {
 
+constexpr int64_t most_axes = 32;
+
+struct Magnitude;
+
+/// An initializer that a learned constant is made from.
+struct Initializer {
+  std::string name;
+  Weight weight;
+};
+
+/// What each class is called.
+using Labels = std::shared_ptr<const std::vector<std::string>>;
+
 struct Term {
   Script* script = nullptr;
   DType dtype = DType::Float;
@@ -30,11 +43,27 @@ struct Term {
   /// A type such as uint8 or float16, whose arithmetic the language does not have.
   std::optional<proto::Element> narrow;
 
+  std::vector<Initializer> origins;
+  bool derived = false;     // from them by more than moving elements, so a copy would not train as they do
+  bool fixed = false;       // a constant that training must leave alone, even in a layer's place
+  bool from_input = false;  // no weight has gone into it
+
+  bool wraps = false;  // its integers have 32 bits in ONNX too
+  std::shared_ptr<const Magnitude> magnitude;
+
+  Labels labels;  // that it lists, is one of, or has a probability for
+
+  /// Of indices that are only ever taken apart again: what they join along their last axis. Then there is no text.
+  std::shared_ptr<const std::vector<Term>> parts;
+
   [[nodiscard]] int rank() const { return static_cast<int>(shape.size()); }
   [[nodiscard]] bool known() const { return values != nullptr; }
 
   /// Whether a layer should train it. A lone number is `learned` only in such a place.
-  [[nodiscard]] bool is_weight() const { return learned || (known() && !source.empty() && values->size() == 1); }
+  [[nodiscard]] bool is_weight() const { return learned || (known() && !origins.empty() && values->size() == 1); }
+
+  /// Whether a layer may take it for one of its tensors.
+  [[nodiscard]] bool suits_layer() const { return known() && !fixed; }
 
   /// The value of every element, if they are known to be equal.
   [[nodiscard]] std::optional<double> uniform() const;
@@ -63,6 +92,7 @@ int64_t product(const Shape& shape, size_t begin = 0, size_t end = SIZE_MAX);
 
 Term constant(Script& script, DType dtype, Shape shape, std::vector<double> values);
 Term scalar(Script& script, double value, DType dtype = DType::Float);
+Term count_to(Script& script, int64_t count);
 
 /// Whether all of a constant's elements are finite, as those of a weight must be.
 bool is_finite(const Term& x);
@@ -109,6 +139,9 @@ Term flip(const Term& x, int axis);
 Term concat(Terms parts, int axis);
 Term gather(const Term& x, const Term& indices, int axis);
 
+/// What `x` has at one place of an axis, without that axis.
+Term row_of(const Term& x, int64_t place, int axis = 0);
+
 /// With a width before and after each of the last axes. A negative one crops.
 Term pad(Term x, const Shape& before, const Shape& after, double value = 0);
 
@@ -122,7 +155,7 @@ struct Formula {
   double (*discards)(double, double, double) = nullptr;  // what `fold` loses, for `Script::discarded`
 };
 
-/// What a comparison discards: how far apart the two are, unless one is a size and the other bounds every size.
+/// What a comparison discards: how far apart the two are.
 double margin(double a, double b, double = 0);
 
 Shape joint_shape(const Shape& a, const Shape& b);

@@ -4,6 +4,9 @@
 #include <array>
 #include <cmath>
 
+#include "compiler/onnx/import/magnitudes.h"
+#include "compiler/onnx/import/weights.h"
+
 namespace nnc::onnx {
 namespace {
 
@@ -18,8 +21,9 @@ constexpr int64_t graph_cost = 10'000;
 const Rules& rules() {
   static const Rules all = [] {
     Rules merged;
-    for (const auto family : {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules,
-                              resize_rules, recurrent_rules, control_rules, classical_rules}) {
+    for (const auto family :
+         {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules, resize_rules,
+          recurrent_rules, control_rules, classical_rules, indexing_rules, quantization_rules, random_rules}) {
       merged.merge(family());
     }
     return merged;
@@ -44,6 +48,29 @@ std::vector<std::string> reads(const proto::Node& node) {
   return names;
 }
 
+bool holds_graphs(const proto::Node& node) {
+  return std::ranges::any_of(node.attributes, [](const auto& attribute) {
+    return std::holds_alternative<std::shared_ptr<const proto::Graph>>(attribute.second);
+  });
+}
+
+/// Moves the nodes that work on initializers alone to the front, so that a layer can see the bias that follows it.
+std::vector<const proto::Node*> constants_first(const proto::Graph& graph,
+                                                const std::vector<const proto::Node*>& nodes) {
+  std::set<std::string> constants;
+  for (const proto::Array& array : graph.initializers) constants.insert(array.name);
+  std::vector<const proto::Node*> early;
+  std::vector<const proto::Node*> late;
+  for (const proto::Node* node : nodes) {
+    const bool is_early =
+        std::ranges::all_of(reads(*node), [&](const std::string& name) { return constants.contains(name); });
+    (is_early ? early : late).push_back(node);
+    if (is_early) constants.insert(node->outputs.begin(), node->outputs.end());
+  }
+  early.insert(early.end(), late.begin(), late.end());
+  return early;
+}
+
 /// A line ends once it is long or has a call within a call, but it takes in an activation that follows.
 bool ends_line(const std::string& text, const proto::Node& next) {
   static const std::set<std::string> light{"Relu",    "LeakyRelu", "Elu",     "Selu",      "Gelu",     "Tanh",
@@ -58,11 +85,24 @@ std::string_view chosen_name(const std::string& name) {
   return chosen && !is_reserved(name) ? std::string_view(name) : "";
 }
 
+/// `body.0` from PyTorch's path of modules `/body/body.0`, where an item of a list repeats the list's name.
+std::string dotted(std::string_view path) {
+  std::string name;
+  while (!path.empty()) {
+    const std::string_view part = path.substr(1, path.find('/', 1) - 1);
+    path.remove_prefix(1 + part.size());
+    if (!path.starts_with(fmt::format("/{}.", part))) name += fmt::format("{}{}", name.empty() ? "" : ".", part);
+  }
+  return name;
+}
+
 /// `fc1` from `fc1.weight`, `fc1/kernel:0`, `/fc1/MatMul` or `fc1/MatMul/ReadVariableOp:0`.
 std::string owner_of(std::string name) {
   name = name.substr(0, name.find("/ReadVariableOp"));
   const size_t end = name.find_last_of("./");
-  return end == std::string::npos ? "" : identifier(name.substr(0, end));
+  if (end == std::string::npos || identifier(name.substr(0, end)).empty()) return "";
+  name.resize(end);
+  return name.starts_with('/') ? dotted(name) : name;
 }
 
 }  // namespace
@@ -88,17 +128,27 @@ std::optional<Element> narrow(Element element) {
   return std::ranges::count(whole, element) > 0 ? std::nullopt : std::optional(element);
 }
 
+Term label_table(Script& script, const std::vector<std::string>& strings) {
+  Term table = count_to(script, std::ssize(strings));
+  table.narrow = Element::String;
+  table.labels = std::make_shared<const std::vector<std::string>>(strings);
+  return table;
+}
+
 Term to_term(Script& script, const proto::Array& array) {
-  product(array.shape);
+  const int64_t count = product(array.shape);
+  if (array.element == Element::String && array.shape.size() == 1 && count == std::ssize(array.strings))
+    return label_table(script, array.strings);
   return {.script = &script,
           .dtype = dtype_of(array.element),
           .shape = array.shape,
           .values = array.values,
-          .narrow = narrow(array.element)};
+          .narrow = narrow(array.element),
+          .wraps = array.element == Element::Int32};
 }
 
 Translation::Translation(Script& script, int64_t opset, const proto::Graph& graph, const Translation* outer)
-    : script_(script), opset_(opset), graph_(graph), outer_(outer) {
+    : script_(script), opset_(opset), graph_(graph), outer_(outer), copies_(transposed_copies(graph)) {
   for (const proto::Array& array : graph.initializers) initializers_[array.name] = &array;
 }
 
@@ -111,11 +161,9 @@ std::optional<Term> Translation::find(const std::string& name) const {
   if (const auto found = terms_.find(name); found != terms_.end()) return found->second;
   const auto found = initializers_.find(name);
   if (found == initializers_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
-  Term term = to_term(script_, *found->second);
-  term.source = name;
-  // Exporters also keep scalar factors and masks among the initializers.
-  term.learned = term.dtype == DType::Float && term.values->size() > 1 && is_finite(term);
-  return term;
+  if (const auto copy = copies_.find(name); copy != copies_.end() && !terms_.contains(copy->second))
+    return transpose(at(copy->second), {1, 0});
+  return stored(to_term(script_, *found->second), name);
 }
 
 Term Translation::at(const std::string& name) const {
@@ -124,8 +172,8 @@ Term Translation::at(const std::string& name) const {
   return *std::move(term);
 }
 
-Terms Translation::run() {
-  script_.reserve(graph_cost);
+/// The nodes that the outputs need, in order. It notes who reads what.
+std::vector<const proto::Node*> Translation::live_nodes() {
   std::set<std::string> needed;
   for (const proto::Port& output : graph_.outputs) {
     needed.insert(output.name);
@@ -153,13 +201,18 @@ Terms Translation::run() {
     fail("{} not supported: {}", unsupported.size() == 1 ? "this operator is" : "these operators are",
          joined({unsupported.begin(), unsupported.end()}));
   }
-  for (size_t i = live.size(); i-- > 0;) {
-    const proto::Node& node = *live[i];
+  return constants_first(graph_, {live.rbegin(), live.rend()});
+}
+
+Terms Translation::run() {
+  script_.reserve(graph_cost);
+  for (const proto::Node* node : live_nodes()) {
     try {
-      if (!absorbed_.contains(&node)) translate(node);
+      if (!absorbed_.contains(node)) translate(*node);
     } catch (const Error& error) {
-      const std::string& name = node.name.empty() ? *std::ranges::find_if(node.outputs, is_needed) : node.name;
-      fail("{} `{}`: {}", node.op, printable(name), error.what());
+      const auto is_read = [&](const std::string& name) { return readers_.contains(name); };
+      const std::string& name = node->name.empty() ? *std::ranges::find_if(node->outputs, is_read) : node->name;
+      fail("{} `{}`: {}", node->op, printable(name), error.what());
     }
   }
   Terms outputs;
@@ -169,6 +222,7 @@ Terms Translation::run() {
 
 void Translation::translate(const proto::Node& node) {
   Call call(*this, node);
+  const size_t weight_uses = script_.weight_uses;
   Terms results = rules().at(node.op)(call);
   for (const auto& [name, attribute] : node.attributes) {
     if (!call.read_attributes_.contains(name)) fail("its attribute `{}` is not supported", printable(name));
@@ -176,6 +230,14 @@ void Translation::translate(const proto::Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!node.inputs[i].empty() && !call.read_inputs_.contains(i)) fail("its input {} is not supported", i + 1);
   }
+  std::vector<std::optional<Term>> operands;
+  bool from_input = !holds_graphs(node) && script_.weight_uses == weight_uses;
+  for (const std::string& name : node.inputs) {
+    const std::optional<Term>& x = operands.emplace_back(name.empty() ? std::nullopt : find(name));
+    from_input &= !x || x->known() || x->fill || x->from_input;
+  }
+  if (!holds_graphs(node)) bound_results(node, operands, results);
+  for (Term& result : results) result.from_input = from_input;
   for (size_t i = 0; i < call.outputs_.size(); ++i) {
     if (!call.wants(i)) continue;
     if (i >= results.size()) fail("its output {} is not supported", i + 1);
@@ -203,7 +265,7 @@ Call::Call(Translation& translation, const proto::Node& node)
       read_attributes_{"consumed_inputs"} {}
 
 Term Call::any(size_t index) {
-  if (index >= node.inputs.size() || node.inputs[index].empty()) fail("its input {} is missing", index + 1);
+  if (!has(index)) fail("its input {} is missing", index + 1);
   read_inputs_.insert(index);
   return translation_.at(node.inputs[index]);
 }
@@ -215,7 +277,7 @@ Term Call::input(size_t index) {
 }
 
 std::optional<Term> Call::optional(size_t index) {
-  if (index >= node.inputs.size() || node.inputs[index].empty()) return std::nullopt;
+  if (!has(index)) return std::nullopt;
   return input(index);
 }
 
@@ -272,6 +334,16 @@ bool Call::wants(size_t output) const {
   return output < outputs_.size() && translation_.readers_.contains(outputs_[output]);
 }
 
+bool Call::is_only_measured() const { return wants(0) && translation_.readers_.at(outputs_[0]).empty(); }
+
+bool Call::gives_coordinates() const {
+  return wants(0) && std::ranges::all_of(translation_.readers_.at(outputs_[0]), [&](const proto::Node* reader) {
+           return reader != nullptr && (reader->op == "GatherND" || reader->op == "ScatterND") &&
+                  std::ranges::count(reader->inputs, outputs_[0]) == 1 && reader->inputs[0] != outputs_[0] &&
+                  (reader->inputs.size() < 3 || reader->inputs[2] != outputs_[0]);
+         });
+}
+
 std::optional<Term> Call::absorb_bias(const Shape& shape, int rank) {
   const auto readers = translation_.readers_.find(outputs_[0]);
   if (!wants(0) || readers->second.size() != 1 || translation_.measured_.contains(outputs_[0])) return std::nullopt;
@@ -299,7 +371,9 @@ std::string Call::layer(const std::string& kind, const std::string& constructor,
     identity += fmt::format("{}:{}{};", part, term.source.size(), term.source);
     if (!owner_of(term.source).empty()) wanted = owner_of(term.source);
   }
-  return script.layer(identity, wanted.empty() ? "" : wanted + suffix, kind, constructor, weights);
+  std::string name = script.layer(identity, wanted.empty() ? "" : wanted + suffix, kind, constructor, weights);
+  for (const auto& [part, term] : parts) note_saved(term, name + "." + part);
+  return name;
 }
 
 }  // namespace nnc::onnx

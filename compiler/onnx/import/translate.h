@@ -33,6 +33,7 @@ class Translation {
  private:
   friend class Call;
 
+  [[nodiscard]] std::vector<const proto::Node*> live_nodes();
   void translate(const proto::Node& node);
   void bind(const std::string& name, Term term);
 
@@ -41,6 +42,7 @@ class Translation {
   const proto::Graph& graph_;
   const Translation* outer_;
   std::map<std::string, const proto::Array*> initializers_;
+  std::map<std::string, std::string> copies_;  // of initializers, transposed
   std::map<std::string, Term> terms_;
   std::map<std::string, std::vector<const proto::Node*>> readers_;  // null for an output of the graph
   std::set<std::string> measured_;                                  // values whose shape is read
@@ -57,6 +59,7 @@ class Call {
   const proto::Node& node;
   const int64_t opset;
 
+  [[nodiscard]] bool has(size_t index) const { return index < node.inputs.size() && !node.inputs[index].empty(); }
   std::optional<Term> optional(size_t index);
   Term input(size_t index);
   Term floats(size_t index);
@@ -104,6 +107,15 @@ class Call {
   /// Whether anything reads this output.
   [[nodiscard]] bool wants(size_t output) const;
 
+  /// Whether nothing reads more of its output than the shape.
+  [[nodiscard]] bool is_only_measured() const;
+
+  /// Whether its output is only ever the indices of a GatherND or a ScatterND.
+  [[nodiscard]] bool gives_coordinates() const;
+
+  /// Gives a name, for `Translation::find`, to a value within the operator.
+  void reveal(const std::string& name, const Term& term) { translation_.define(name, term); }
+
   /// Takes over a following Add of a weight, which has `shape` but for ones in front, to a result of `rank`.
   std::optional<Term> absorb_bias(const Shape& shape, int rank);
 
@@ -134,8 +146,17 @@ Rules resize_rules();
 Rules recurrent_rules();
 Rules control_rules();
 Rules classical_rules();
+Rules indexing_rules();
+Rules quantization_rules();
+Rules random_rules();
 
 Term to_term(Script& script, const proto::Array& array);
+
+/// A list of strings, as the numbers of their places.
+Term label_table(Script& script, const std::vector<std::string>& strings);
+
+/// `gather`, which notes when its result may be a classifier's label. Strings stay their places in the table.
+Term look_up(const Term& table, const Term& indices, int axis);
 
 /// `x @ transpose(weight) + bias` as a `Linear`. The weights are known.
 Term dense(Call& call, const Term& x, const Term& weight, const std::optional<Term>& bias);

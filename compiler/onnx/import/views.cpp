@@ -1,6 +1,7 @@
 // Terms rearranged.
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "compiler/onnx/import/term.h"
@@ -64,7 +65,9 @@ Term gather_constant(const Term& x, const Term& indices, int axis, const Shape& 
       values.insert(values.end(), first, first + run);
     }
   }
-  return with_values(x, shape, share(std::move(values)));
+  Term result = with_values(x, shape, share(std::move(values)));
+  result.derived |= std::set(indices.values->begin(), indices.values->end()).size() < indices.values->size();
+  return result;
 }
 
 Term concat_constants(const Terms& parts, int axis, const Shape& shape) {
@@ -76,7 +79,10 @@ Term concat_constants(const Terms& parts, int axis, const Shape& shape) {
       values.insert(values.end(), part.values->begin() + block * run, part.values->begin() + (block + 1) * run);
     }
   }
-  return inheriting(with_values(parts[0], shape, share(std::move(values))), parts);
+  Term result = inheriting(with_values(parts[0], shape, share(std::move(values))), parts);
+  std::set<Numbers> weights;
+  for (const Term& part : parts) result.derived |= !part.learned || !weights.insert(part.values).second;
+  return result;
 }
 
 }  // namespace
@@ -156,7 +162,9 @@ Term expand_constant(const Term& x, const Shape& shape) {
   if (x.shape == shape) return x;
   Shape strides(shape.size() - x.shape.size());
   for (int axis = 0; axis < x.rank(); ++axis) strides.push_back(x.shape[axis] == 1 ? 0 : product(x.shape, axis + 1));
-  return strided(x, shape, strides);
+  Term result = strided(x, shape, strides);
+  result.derived = true;
+  return result;
 }
 
 Term expand(const Term& x, const Shape& shape) {
@@ -253,6 +261,9 @@ Term gather(const Term& x, const Term& indices, int axis) {
     fail("an index is out of range");
   }
   if (x.known() && indices.known()) return gather_constant(x, indices, axis, shape);
+  // The language indexes bools only by plain numbers.
+  if (x.dtype == DType::Bool && (!indices.known() || indices.rank() > 0))
+    return cast(gather(cast(x, DType::Int), indices, axis), DType::Bool);
 
   Term table = along(x, axis);
   if (indices.batch >= 0 && table.batch >= 0) table = along(table, table.batch);
@@ -263,6 +274,11 @@ Term gather(const Term& x, const Term& indices, int axis) {
     result.inner = indices.inner;
   }
   return view(result, shape, subscripted(table, axis, code(indices)));
+}
+
+Term row_of(const Term& x, int64_t place, int axis) {
+  if (x.shape[x.axis(axis)] == 1 && place == 0) return squeeze(x, axis);
+  return gather(x, scalar(*x.script, static_cast<double>(place), DType::Int), axis);
 }
 
 Term pad(Term x, const Shape& before, const Shape& after, double value) {

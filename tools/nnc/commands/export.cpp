@@ -21,7 +21,9 @@ Status run_export(const Arguments& arguments) {
     counters[name] = {{}, onnx::share({static_cast<double>(opened.counters.*member)})};
   onnx::Weights variables;
   for (const auto& [name, array] : opened.weights) variables[name] = {array.shape, onnx::share(array.doubles())};
-  data::write_file(arguments.output, onnx::proto::encode(onnx::export_graph(graph, variables, counters)));
+  onnx::ExportOptions options{.fixed = onnx::untrained_variables(model)};
+  if (arguments.seed) options.seed = opened.counters.seed;
+  data::write_file(arguments.output, onnx::proto::encode(onnx::export_graph(graph, variables, counters, options)));
 
   if (opened.problem.options.precision == Precision::F64) note(arguments, "the exported model computes in 32 bits");
   note(arguments, fmt::format("wrote {}", arguments.output));

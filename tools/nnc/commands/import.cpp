@@ -3,11 +3,12 @@
 
 #include <charconv>
 
-#include "tools/data/array/safetensors.h"
 #include "tools/data/files/bytes.h"
 #include "tools/data/files/output_file.h"
+#include "tools/data/schema.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
+#include "tools/train/files/saved.h"
 
 namespace nnc::cli {
 namespace {
@@ -28,13 +29,26 @@ onnx::ImportOptions options_from(const Arguments& arguments) {
   return options;
 }
 
-onnx::Imported read_model(const fs::path& path, const onnx::ImportOptions& options) {
+/// Adds to `inputs` the files that hold the model's weights.
+onnx::Imported read_model(const fs::path& path, const onnx::ImportOptions& options, std::vector<fs::path>& inputs) {
   const data::Bytes bytes = data::read_file(path);
   try {
-    return onnx::import_model(onnx::proto::decode_model(bytes.view, path.parent_path()), options);
+    const onnx::proto::Model model = onnx::proto::decode_model(bytes.view, path);
+    inputs.insert(inputs.end(), model.files.begin(), model.files.end());
+    return onnx::import_model(model, options);
   } catch (const Error& error) {
     fail("cannot import {}: {}", path.string(), error.what());
   }
+}
+
+/// What the ONNX model says about its data, which the weights file keeps as it keeps what training learns.
+std::string schema_of(const onnx::Imported& imported) {
+  data::Schema schema;
+  if (!imported.labels.empty())
+    schema.fields[imported.target] = {
+        .is_target = true, .classes = std::ssize(imported.labels), .labels = imported.labels};
+  for (const auto& [input, limit] : imported.limits) schema.fields[input].largest = limit;
+  return schema.fields.empty() ? "" : data::encode_schema(schema);
 }
 
 }  // namespace
@@ -43,20 +57,24 @@ Status run_import(const Arguments& arguments) {
   const onnx::ImportOptions options = options_from(arguments);
   if (!arguments.output.ends_with(".nn")) throw UsageError("-o must name the model file to write, such as model.nn");
   const fs::path weights_path = fs::path(arguments.output).replace_extension(".safetensors");
-  const std::vector<fs::path> inputs{arguments.model};
-  data::check_writable(arguments.output, inputs);
-  data::check_writable(weights_path, inputs);
+  std::vector<fs::path> inputs{arguments.model};
+  onnx::Imported imported = read_model(arguments.model, options, inputs);
+  for (const fs::path& path : {fs::path(arguments.output), weights_path}) {
+    data::check_writable(path, inputs);
+    if (fs::exists(path)) data::check_writable(path.string() + ".prev", inputs);
+  }
 
-  onnx::Imported imported = read_model(arguments.model, options);
-  data::Safetensors weights;
+  const Precision precision = imported.has_doubles ? Precision::F64 : Precision::F32;
+  train::Weights weights;
   int64_t count = 0;
   for (auto& [name, weight] : imported.weights) {
     count += std::ssize(*weight.values);
-    weights.tensors[name] = {{weight.shape, *weight.values}, imported.has_doubles ? Storage::F64 : Storage::F32};
+    (weights[name] = train::filled({DType::Float, weight.shape}, precision)).assign(*weight.values);
     weight.values.reset();  // so that the weights are never all held twice
   }
   // What is there may be the hand-written model that was exported, and the result of its long training.
-  data::write_file(weights_path, data::encode_safetensors(weights), data::Previous::Keep);
+  data::keep_previous(weights_path);
+  train::write_weights(weights_path, {.schema = schema_of(imported), .options = {.precision = precision}}, weights, {});
   data::write_file(arguments.output, imported.text, data::Previous::Keep);
   note(arguments,
        fmt::format("wrote {} and {}, with {}", arguments.output, weights_path.string(), counted(count, "weight")));
