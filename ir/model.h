@@ -39,7 +39,8 @@ struct Statistic {
 
   std::string variable;
   Kind kind = Kind::Mean;
-  ValueId of{};  // an expression of the data and of earlier statistics
+  ValueId of{};           // an expression of the data and of earlier statistics
+  bool weighted = false;  // then `of` has two rows: the elements, and the weight of each
 };
 
 struct NamedValue {
@@ -52,6 +53,15 @@ struct NamedValue {
 struct Update {
   ValueId variable{};
   ValueId next{};
+  bool is_running_average = false;  // then a short batch moves it only by its share of a full one
+};
+
+/// A use of `pooled`. In the graph, `value` is one example's own ratio. In a stage, it stands for the ratio of the sums
+/// over the examples.
+struct Pool {
+  ValueId value{};
+  ValueId numerator{};
+  ValueId denominator{};
 };
 
 /// A parameter that a stage trains, and the `Argument` that stands for its gradient in the updates.
@@ -65,6 +75,7 @@ struct Stage {
   Span span;
   ValueId loss{};
   std::vector<NamedValue> metrics;
+  std::vector<Pool> pools;  // that the stage uses, each after those that it uses
 
   std::vector<Trained> trained;           // reached by the loss, and not frozen
   std::vector<Variable> optimizer_state;  // fresh at the stage's start
@@ -76,11 +87,14 @@ struct Stage {
   std::optional<int64_t> steps;
   std::optional<double> clip_norm;
   std::optional<int64_t> patience;
+  std::optional<Span> compares_examples;  // where the loss does what a batch of one makes meaningless
 };
 
 struct Layer {
   std::string name;
-  std::string description;  // `Linear(784, 256)`
+  std::string description;         // `Linear(784, 256)`
+  std::string result;              // the shape that calling it gives, such as `[256]`; empty if nothing does
+  std::vector<std::string> state;  // the names of all that it declares, used or not
 };
 
 struct Model {

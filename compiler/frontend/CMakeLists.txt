@@ -1,4 +1,4 @@
-nnc_library(nnc_frontend FOLDERS syntax values builtins prelude elaborate PUBLIC nnc_ir)
+nnc_library(nnc_frontend FOLDERS syntax values builtins prelude elaborate PUBLIC nnc_ir PRIVATE Threads::Threads)
 
 # Each file may use those before it.
 set(PRELUDE "")

@@ -7,47 +7,41 @@
 //   elaborate/  the interpreter, which runs the prelude and then the model
 #include "compiler/frontend/frontend.h"
 
+#include "compiler/frontend/deep_stack.h"
 #include "compiler/frontend/elaborate/interpreter.h"
-#include "compiler/frontend/elaborate/prune.h"
+#include "compiler/frontend/elaborate/passes.h"
 
 namespace nnc::frontend {
 
 Outline outline(const std::shared_ptr<const Source>& source) {
-  const Program program = load_program(source, {});
   Outline found;
-  for (const std::string_view name : settable_consts(program)) found.consts.emplace_back(name);
-  for (const File& file : program.files) {
-    if (!file.empty()) found.files.emplace_back(file.front().name.span.source->path);
-  }
+  on_deep_stack([&] {
+    const Program program = load_program(source, {});
+    for (const std::string_view name : settable_consts(program)) found.consts.emplace_back(name);
+    for (const File& file : program.files) {
+      if (!file.empty()) found.files.emplace_back(file.front().name.span.source->path);
+    }
+  });
   return found;
 }
 
 std::vector<Declaration> declarations(const std::shared_ptr<const Source>& source, const Settings& settings) {
-  Program program = load_program(source, settings);
-  Context context;
-  return Interpreter(program, context).declarations();
+  std::vector<Declaration> fields;
+  on_deep_stack([&] {
+    Program program = load_program(source, settings);
+    Context context;
+    fields = Interpreter(program, context).declarations();
+  });
+  return fields;
 }
 
 Model elaborate(const std::shared_ptr<const Source>& source, const Settings& settings, Mode mode) {
-  Program program = load_program(source, settings);
-  Context context;
-  Model training = Interpreter(program, context).run();
-  context.mode = Mode::Inference;
-  Model inference = context.mode_matters ? Interpreter(program, context).run() : training;
-
-  // A stage's options and updates are those of training, in either mode.
-  for (size_t i = 0; i < training.stages.size(); ++i) {
-    Stage stage = training.stages[i];
-    stage.loss = inference.stages[i].loss;
-    stage.metrics = inference.stages[i].metrics;
-    inference.stages[i] = std::move(stage);
-  }
-  for (Model* model : {&training, &inference}) {
-    model->variables = context.variables;
-    model->statistics = context.statistics.all;
-  }
-  return mode == Mode::Training ? pruned(context.graph, std::move(training), inference)
-                                : pruned(context.graph, std::move(inference), training);
+  Model model;
+  on_deep_stack([&] {
+    Program program = load_program(source, settings);
+    model = run_passes(program, mode);
+  });
+  return model;
 }
 
 }  // namespace nnc::frontend

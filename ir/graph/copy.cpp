@@ -3,6 +3,18 @@
 #include "ir/graph/dependence.h"
 
 namespace nnc {
+namespace {
+
+bool is_alias(const Graph& graph, const Node& node) {
+  return std::holds_alternative<op::Reshape>(node.op) && node.type == graph[node.operands[0]].type;
+}
+
+}  // namespace
+
+ValueId unaliased(const Graph& graph, ValueId value) {
+  while (is_alias(graph, graph[value])) value = graph[value].operands[0];
+  return value;
+}
 
 std::vector<ValueId> Copier::operator()(const std::vector<ValueId>& values) {
   const std::vector<ValueId> missing =
@@ -11,7 +23,11 @@ std::vector<ValueId> Copier::operator()(const std::vector<ValueId>& values) {
     for (ValueId& id : ids) id = copies_.at(id);
     return ids;
   };
-  for (const ValueId id : missing) bind(id, to_.add(from_[id].op, copies(from_[id].operands), from_[id].origin));
+  for (const ValueId id : missing) {
+    const Node& node = from_[id];
+    bind(id,
+         is_alias(from_, node) ? copies_.at(node.operands[0]) : to_.add(node.op, copies(node.operands), node.origin));
+  }
   return copies(values);
 }
 

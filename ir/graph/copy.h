@@ -10,6 +10,10 @@
 
 namespace nnc {
 
+/// An alias is a `Reshape` that changes nothing, and only gives `grad` a new variable. A copy has none.
+/// This is the value behind any of them.
+ValueId unaliased(const Graph& graph, ValueId value);
+
 class Copier {
  public:
   Copier(const Graph& from, Graph& to) : from_(from), to_(to) {}

@@ -30,8 +30,13 @@ Examples given(const op::Input& input, const Batch& inputs, size_t examples) {
   return positions;
 }
 
-/// Starts from the inputs' entries in `values`, and fills in every other that is `needed`.
+/// Starts from the inputs' entries in `values`, and fills in the outputs'. Others last only while they are `needed`.
 void run(const Graph& graph, std::vector<Results>& values, const std::vector<ValueId>& needed, size_t examples) {
+  std::vector<size_t> uses(graph.size());
+  for (const Output& output : graph.outputs) ++uses[index_of(output.value)];
+  for (const ValueId id : needed) {
+    for (const ValueId operand : graph[id].operands) ++uses[index_of(operand)];
+  }
   for (const ValueId id : needed) {
     const Node& node = graph[id];
     Results results;
@@ -50,6 +55,9 @@ void run(const Graph& graph, std::vector<Results>& values, const std::vector<Val
       results.push_back(op::evaluate(call));
     }
     values[index_of(id)] = std::move(results);
+    for (const ValueId operand : node.operands) {
+      if (--uses[index_of(operand)] == 0) values[index_of(operand)].clear();
+    }
   }
 }
 

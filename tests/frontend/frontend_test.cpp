@@ -1,4 +1,6 @@
 // What a file elaborates to, the limits, and that no text can crash the front end.
+#include <pthread.h>
+
 #include <filesystem>
 #include <fstream>
 #include <random>
@@ -205,6 +207,37 @@ TEST(Limits, NestingIsBounded) {
   EXPECT_TRUE(refuses("fn f(g) = " + repeated("-", 200) + "g(g)\nlet a = f(f)", "nested"));
   EXPECT_TRUE(refuses("module M(m) { layer inner = m(m) }\nlayer a = M(M)", "nested"));
   EXPECT_TRUE(refuses("fn wrap(x) = (x,)\nlet a = [" + repeated("wrap, ", 300) + "](1)", "nested"));
+}
+
+TEST(Limits, TheDeepestModelsNeedNoDeepStackOfTheCaller) {
+  const auto deepest = [](void*) -> void* {
+    std::string calls = "input x: float\nfn f0(x) = x\n";
+    for (int i = 1; i < 250; ++i) calls += fmt::format("fn f{}(x) = 1 + -f{}(x)\n", i, i - 1);
+    const std::string brackets = "input x: float\noutput y = " + repeated("(1 + ", 255) + "x" + repeated(")", 255);
+    for (const std::string& text : {calls + "output y = f249(x)", brackets}) {
+      EXPECT_EQ(model(text + "\ninput last: float").outputs.size(), 1);
+      EXPECT_EQ(declarations(source(text + "\ninput last: float"), {}).size(), 2);
+      EXPECT_EQ(outline(source(text)).files.size(), 1);
+    }
+    EXPECT_TRUE(refuses("fn f(g) = g(g)\nlet a = f(f)", "nested"));
+    return nullptr;
+  };
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  ASSERT_EQ(pthread_attr_setstacksize(&small, size_t{256} << 10U), 0);
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &small, deepest, nullptr), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&small);
+}
+
+TEST(Limits, WindowsMayPassThemButNoOutputMay) {
+  const std::string start = "input x: float[2, 2, 2, 2, 2, 2, 2, 2]\nlet w = windows(x, 0, 2)\noutput y = ";
+  EXPECT_EQ(model(start + "sum(w, -1)").outputs.size(), 1);
+  for (const std::string output : {"w", "exp(w)", "windows(w, 1, 2)", "grad(sum(w * w), w)"}) {
+    EXPECT_TRUE(refuses(start + output, "limit of 8 axes")) << output;
+  }
+  EXPECT_TRUE(refuses("input x: float[200000]\noutput y = windows(x, 0, 100000)", "more elements than the limit"));
 }
 
 TEST(Limits, RunawayProgramsAreRefused) {

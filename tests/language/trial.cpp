@@ -61,7 +61,8 @@ Numbers Trial::gradient(const std::string& parameter) const {
 }
 
 Trial& Trial::train(int steps) {
-  const Graph graph = transforms::training_step(model, model.stages[0]);
+  const Graph graph =
+      transforms::training_step(model, transforms::with_batch(model.stages[0], static_cast<int64_t>(examples_)));
   for (int step = 1; step <= steps; ++step) {
     set("step", {static_cast<double>(step)});
     for (auto& [name, value] : runner_(graph, inputs_, examples_)) inputs_[name] = std::move(value);

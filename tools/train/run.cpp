@@ -41,6 +41,7 @@ Schedule schedule(const Problem& problem, const Plan& plan, size_t index) {
     schedule.examples_per_epoch = schedule.batch * schedule.steps_per_epoch;
   }
   if (schedule.steps > INT32_MAX) fail(stage.span, "a stage takes at most {} steps", INT32_MAX);
+  if (schedule.steps > 0) transforms::with_batch(stage, schedule.batch);  // refused now, not after earlier stages
   return schedule;
 }
 

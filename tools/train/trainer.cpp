@@ -32,7 +32,8 @@ bool Trainer::begin_stage() {
   }
 
   // Saving copies the weights out of the executable, and that must not be where memory runs out.
-  require_memory(2 * bytes_of(problem_, problem_.model.variables) + bytes_of(problem_, stage().optimizer_state));
+  require_memory(bytes_of(problem_, problem_.model.variables) + bytes_of(problem_, stage().optimizer_state) +
+                 bytes_outside_the_step(problem_, stage(), schedule().steps));
 
   const std::launch policy = problem_.options.threads > 1 ? std::launch::async : std::launch::deferred;
   auto compiled = std::async(policy, make_method, std::cref(problem_), plan_, schedule());
@@ -50,7 +51,6 @@ void Trainer::prepare_stage() {
       fail(problem_.model.graph[variable.value].origin.span, "this statistic needs data that --data does not supply");
     }
   }
-  state_.position.sums.resize(1 + stage().metrics.size());
   if (schedule().reads_data && problem_.data->valid) {
     const Model model = problem_.for_inference();
     validate_.emplace(model, model.stages[schedule().stage], *problem_.data->valid, problem_.options, std::nullopt,
@@ -79,8 +79,7 @@ void Trainer::end_epoch() {
   epoch_.stage = schedule().stage;
   epoch_.number = schedule().epoch_of(at.step);
   epoch_.step = at.step;
-  epoch_.scores = at.sums;
-  for (double& score : epoch_.scores) score /= at.examples;
+  method_->report(at, epoch_.scores);
   epoch_.valid.clear();
 
   if (validate_) epoch_.valid = (*validate_)(state().weights, counters());

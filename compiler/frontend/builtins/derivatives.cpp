@@ -26,6 +26,9 @@ Object derivative(Context& context, const Arguments& a) {
     fail("{} does not use {}, so there is no `grad`{}", describe(a[0]), describe(a[1]),
          x->value.id > u.id ? "; name the value before using it, or write `grad(u, x)[0]` for `grad(u, x[0])`" : "");
   }
+  if (!context.loops.empty()) {
+    context.loops.back().derivatives.push_back({{u.id}, x->value.id, describe(a[1]), context.builder.origin.span});
+  }
   return grad(reshape(u, {}), x->value);
 }
 

@@ -1,4 +1,4 @@
-// Compile-time questions about values, and the lists that generic code needs.
+// Compile-time questions about values, and the lists and names that generic code needs.
 #include "compiler/frontend/builtins/builtins.h"
 
 namespace nnc::frontend {
@@ -22,6 +22,20 @@ Object range(Context& context, const Arguments& a) {
 
 Object ones(Context&, const Arguments& a) {
   return list_of(Shape(std::clamp<int64_t>(to_integer(a[0], "a count"), 0, max_nesting), 1));
+}
+
+Object mapped(Context& context, const Arguments& a) {
+  std::vector<Object> results;
+  for (const Object& item : a[1].as<Sequence>()->items()) results.push_back(context.call(a[0], {item}));
+  return list(std::move(results));
+}
+
+Object parameter(Context& context, const Arguments& a) {
+  std::string name = context.builder.origin.layer + ".";
+  for (const Object& part : a[0].as<Sequence>()->items()) name += describe(part);
+  context.spend_on_items(name.size());
+  const Scoped draws(context.draws, Draws{Draws::Kind::Initial, name, to_shape(a[1])});
+  return context.variable(name, Variable::Kind::Parameter, to_floats(context, context.call(a[2], {})));
 }
 
 Object as_class(Context& context, const Arguments& a) {
@@ -52,6 +66,8 @@ Builtins reflection_builtins() {
           {"lbfgs", lbfgs},
           {"_range", range},
           {"_ones", ones},
+          {"_map", mapped},
+          {"_param", parameter},
           {"_as_class", as_class},
           {"_made_by", made_by}};
 }

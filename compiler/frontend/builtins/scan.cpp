@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/builtins/builtins.h"
 #include "ir/graph/copy.h"
+#include "ir/graph/dependence.h"
 #include "ir/graph/ops/rules.h"
 
 namespace nnc::frontend {
@@ -45,6 +46,7 @@ struct Trace {
   std::vector<ValueId> arguments;  // what stands for each of them
   std::vector<Array> carries;      // the next ones
   Object rows;
+  std::vector<Derivative> derivatives;
 };
 
 Trace trace(Context& context, const Arguments& a, const std::vector<Array>& carries, const std::vector<Array>& xs) {
@@ -67,6 +69,7 @@ Trace trace(Context& context, const Arguments& a, const std::vector<Array>& carr
     trace.operands.push_back(context.builder.add(op::Iota{xs[0].value.shape()[0]}));
     trace.arguments.push_back(iteration->id);
   }
+  trace.derivatives = std::move(context.loops.back().derivatives);
   context.loops.pop_back();
 
   if (!result.is_tuple() || result.as<Sequence>()->items().size() != 2) {
@@ -97,8 +100,48 @@ bool widen(std::vector<Array>& carries, const std::vector<Array>& nexts, const O
   return widened;
 }
 
-/// Cheaper to repeat inside the loop than to hand to it.
-bool is_free(const Node& node) {
+/// What the carries and rows that `values` use stand for, at this step or an earlier one.
+std::vector<ValueId> sources_of(Context& context, const Trace& trace, std::vector<ValueId> values) {
+  std::vector<ValueId> sources;
+  Marks seen(trace.arguments.size());
+  while (!values.empty()) {
+    const std::vector<ValueId> used =
+        used_by(context.graph, std::exchange(values, {}), Path::Derivative, before(id_at(trace.first)));
+    context.spend_on_items(used.size());
+    for (size_t i = 0; i < seen.size(); ++i) {
+      if (seen[i] || !std::ranges::binary_search(used, trace.arguments[i])) continue;
+      seen[i] = true;
+      sources.push_back(trace.operands[i].id);
+      if (i < trace.carries.size()) sources.push_back(values.emplace_back(trace.carries[i].value.id));
+    }
+  }
+  return sources;
+}
+
+/// A `grad` in the body sees one step. That is the whole derivative only if nothing brings its variable into the step.
+void check_derivatives(Context& context, const Trace& trace) {
+  for (Derivative derivative : trace.derivatives) {
+    if (index_of(derivative.by) >= trace.first) continue;
+    const std::vector<ValueId> sources = sources_of(context, trace, derivative.of);
+    const std::vector<ValueId> used = used_by(context.graph, sources, Path::Derivative, before(derivative.by));
+    context.spend_on_items(used.size());
+    if (std::ranges::binary_search(used, derivative.by)) {
+      throw Error(fmt::format("`grad` sees one step of `scan`, but {} also reaches this value through the carry or the "
+                              "rows",
+                              derivative.by_name),
+                  derivative.span,
+                  {{{},
+                    "take the `grad` outside the `scan`; or for this step's part alone, put `stop_gradient` around "
+                    "the carry and the row"}});
+    }
+    derivative.of.insert(derivative.of.end(), sources.begin(), sources.end());
+    if (!context.loops.empty()) context.loops.back().derivatives.push_back(std::move(derivative));
+  }
+}
+
+/// Cheaper to repeat inside the loop than to hand to it. But a `grad` by a float from before the loop must find it.
+bool is_free(const Node& node, bool is_earlier) {
+  if (is_earlier && node.type.dtype == DType::Float) return false;
   return op::is_view(node.op) || std::holds_alternative<op::Constant>(node.op) ||
          std::holds_alternative<op::Iota>(node.op);
 }
@@ -116,7 +159,7 @@ std::vector<ValueId> invariants(const Graph& graph, const Trace& trace, std::vec
     const ValueId id = pending.back();
     pending.pop_back();
     if (!seen.insert(id).second) continue;
-    if (in_loop(id) || is_free(graph[id])) {
+    if (in_loop(id) || is_free(graph[id], index_of(id) < trace.first)) {
       pending.insert(pending.end(), graph[id].operands.begin(), graph[id].operands.end());
     } else {
       found.push_back(id);
@@ -146,6 +189,7 @@ Object scanned(Context& context, const Arguments& a) {
 
   Trace body = trace(context, a, carries, xs);
   while (widen(carries, body.carries, a[0])) body = trace(context, a, carries, xs);
+  check_derivatives(context, body);
   loop.sequences = static_cast<int>(body.operands.size()) - loop.body.carries;
 
   std::vector<Array> results = body.carries;

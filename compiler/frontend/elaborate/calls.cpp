@@ -19,6 +19,29 @@ bool is_primitive(const Closure& function) {
   return function.scope->in_prelude() && function.definition->body.back().value->text == "primitive";
 }
 
+/// Whether calling it runs the user's own code, which may hand back a tensor that it was given.
+bool is_users(const Object& callee) {
+  if (const auto* layer = callee.as<const Instance*>()) return !(*layer)->members->in_prelude();
+  return callee.is<Closure>() && !callee.as<Closure>()->scope->in_prelude();
+}
+
+/// The layer whose module defines a function, if any.
+const Instance* owner_of(const Closure& function) {
+  const Scope* module = function.scope->parent();
+  const Binding* self = module != nullptr ? module->find_here("self") : nullptr;
+  return self != nullptr && self->object.is<const Instance*>() ? *self->object.as<const Instance*>() : nullptr;
+}
+
+std::string shape_text(Context& context, const Object& object) {
+  context.spend(1);
+  if (const auto* array = object.as<Array>()) return to_string(array->value.shape());
+  const auto* sequence = object.as<Sequence>();
+  if (sequence == nullptr) return object.is_number() ? to_string(Shape{}) : std::string(kind_of(object));
+  std::vector<std::string> parts;
+  for (const Object& item : sequence->items()) parts.push_back(shape_text(context, item));
+  return fmt::format("({})", fmt::join(parts, ", "));
+}
+
 void collect_values(Context& context, const Object& object, std::vector<ValueId>& values) {
   context.spend(1);
   if (const auto* array = object.as<Array>()) values.push_back(array->value.id);
@@ -52,7 +75,8 @@ Object Interpreter::call(const Expression& e, const Scope& scope) {
   }
   if (scope.in_prelude()) return call(callee, std::move(arguments));
   try {
-    return call(callee, std::move(arguments));
+    const size_t first_node = is_users(callee) ? 0 : context_.graph.size();
+    return renewed(call(callee, std::move(arguments)), first_node, scope);
   } catch (Error& error) {
     explain(error, callee, e.span);
     throw;
@@ -105,37 +129,44 @@ Object Interpreter::call_layer(const Instance& layer, std::vector<Argument> argu
 }
 
 Object Interpreter::call_function(const Closure& function, std::vector<Object> values) {
-  const size_t first_node = context_.graph.size();
-  const size_t first_next = nexts_.size();
+  const Scoped start(call_, Start{context_.graph.size(), nexts_.size()});
   Object result;
   if (is_primitive(function)) {
     result = builtin(function.definition->name.text)(context_, values);
   } else {
     // A function that a module defines works on behalf of its layer.
-    std::optional<Scoped<std::string>> within;
-    const Scope* module = function.scope->parent();
-    const Binding* self = module != nullptr ? module->find_here("self") : nullptr;
-    if (self != nullptr && self->object.is<const Instance*>()) {
-      within.emplace(context_.builder.origin.layer, (*self->object.as<const Instance*>())->name);
-    }
+    const Instance* layer = owner_of(function);
+    const bool enters = layer != nullptr && layer != within_;
+    const Scoped within(within_, enters ? layer : within_);
+    std::optional<Scoped<std::string>> attributed;
+    if (layer != nullptr) attributed.emplace(context_.builder.origin.layer, layer->name);
     const auto outer = argument_scope(function, std::move(values));
     const auto body = std::make_shared<Scope>(outer.get(), outer->size(), outer->in_prelude());
     result = execute(function.definition->body, *body);
+    if (enters) note_result(*layer, function, result);
   }
-  for (size_t i = first_next; i < nexts_.size(); ++i) {
+  for (size_t i = call_.nexts; i < nexts_.size(); ++i) {
     if (nexts_[i].results.empty()) collect_values(context_, result, nexts_[i].results);
   }
   const auto* array = result.as<Array>();
-  if (array != nullptr && function.scope->in_prelude() && index_of(array->value.id) >= first_node) {
+  if (array != nullptr && function.scope->in_prelude() && index_of(array->value.id) >= call_.nodes) {
     context_.makers[array->value.id] = function.definition->name.text;
   }
   return result;
+}
+
+/// A layer is shown with the result of its first `forward`, or else of the first call of any of its functions.
+void Interpreter::note_result(const Instance& layer, const Closure& function, const Object& result) {
+  std::string& shown = model_.layers[layer.index].result;
+  const bool is_first_forward = function.definition->name.text == "forward" && forwarded_.insert(&layer).second;
+  if (is_first_forward || shown.empty()) shown = shape_text(context_, result);
 }
 
 Object Interpreter::instantiate(const Closure& module, std::vector<Object> values) {
   if (!new_layer_) fail("a module makes a layer only in a statement of its own: `layer name = Module(...)`");
   Instance& layer = instances_.emplace_back(std::move(new_layer_->instance));
   new_layer_.reset();
+  layer.index = model_.layers.size();
   model_.layers.push_back({layer.name, layer.description});
   context_.spend_on_items(layer.name.size());
 
@@ -145,7 +176,9 @@ Object Interpreter::instantiate(const Closure& module, std::vector<Object> value
   const auto body = std::make_shared<Scope>(outer.get(), outer->size(), outer->in_prelude());
   layer.members = keep(*body);
   const Scoped path(path_, layer.name + ".");
-  const Scoped within(context_.builder.origin.layer, layer.name);
+  const Scoped start(call_, Start{context_.graph.size(), nexts_.size()});
+  const Scoped within(within_, &layer);
+  const Scoped attributed(context_.builder.origin.layer, layer.name);
   execute(module.definition->body, *body);
   return static_cast<const Instance*>(&layer);
 }

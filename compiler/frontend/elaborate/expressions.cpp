@@ -22,6 +22,14 @@ const Object& known(const Object& object) {
   return object;
 }
 
+/// Whether a layer is one of these, or inside one.
+bool lies_within(std::string_view layer, const LayerNames& layers) {
+  for (size_t end = layer.size(); end != std::string_view::npos; end = layer.rfind('.', end - 1)) {
+    if (layers.contains(layer.substr(0, end))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Object Interpreter::evaluate(const Expression& e, const Scope& scope) {
@@ -44,7 +52,11 @@ Object Interpreter::compute(const Expression& e, const Scope& scope) {
     case E::Name: return look_up(e, scope);
     case E::List:
     case E::Tuple: return sequence(e, scope);
-    case E::Unary: return unary_operator(context_, e.text, evaluate(e.parts[0], scope));
+    case E::Unary: {
+      const Object operand = evaluate(e.parts[0], scope);
+      const size_t first_node = context_.graph.size();
+      return renewed(unary_operator(context_, e.text, operand), first_node, scope);
+    }
     case E::Chain: return chain(e, scope);
     case E::Call: return call(e, scope);
     case E::Member: return member(evaluate(e.parts[0], scope), e.text);
@@ -81,7 +93,28 @@ Object Interpreter::ambient(std::string_view name) {
   if (name == "none") return {};
   if (name != "training") return context_.counter(std::string(name));
   context_.mode_matters = true;
-  return context_.mode == Mode::Training;
+  if (within_ != nullptr) training_readers_.insert(within_->name);
+  return context_.mode == Mode::Training && (within_ == nullptr || !lies_within(within_->name, frozen_));
+}
+
+bool Interpreter::reads_training(const LayerNames& layers) const {
+  return std::ranges::any_of(training_readers_, [&](const std::string& layer) { return lies_within(layer, layers); });
+}
+
+/// The result of an operation that the user wrote is a new variable for `grad`, even if it is its operand unchanged.
+Object Interpreter::renewed(Object result, size_t first_node, const Scope& scope) {
+  if (scope.in_prelude() || first_node == 0) return result;
+  if (result.is_tuple()) {
+    std::vector<Object> parts = result.as<Sequence>()->items();
+    context_.spend(parts.size());
+    for (Object& part : parts) part = renewed(std::move(part), first_node, scope);
+    return tuple(std::move(parts));
+  }
+  auto* array = std::get_if<Array>(&result.content);
+  if (array != nullptr && array->value.dtype() == DType::Float && index_of(array->value.id) < first_node) {
+    array->value = context_.builder.add(op::Reshape{array->value.shape()}, {array->value});
+  }
+  return result;
 }
 
 Object Interpreter::sequence(const Expression& e, const Scope& scope) {
@@ -110,8 +143,11 @@ Object Interpreter::chain(const Expression& e, const Scope& scope) {
 
     Object operand = evaluate(e.parts[i + 1], scope);
     const Span so_far = i + 2 == e.parts.size() ? e.span : Span{e.span.source, e.span.begin, e.parts[i + 1].span.end};
+    const size_t first_node = context_.graph.size();
     result = at(so_far, scope, [&] {
-      if (i == 1 || !is_comparison(symbol)) return binary_operator(context_, symbol, result, operand);
+      if (i == 1 || !is_comparison(symbol)) {
+        return renewed(binary_operator(context_, symbol, result, operand), first_node, scope);
+      }
       return binary_operator(context_, "and", result, binary_operator(context_, symbol, previous, operand));
     });
     if (!scope.in_prelude()) result.label = text_of(so_far);
@@ -128,6 +164,13 @@ Object Interpreter::member(const Object& owner, std::string_view name) {
     }
     std::vector<std::string_view> names;
     for (const Binding& binding : members.bindings()) names.push_back(binding.name->text);
+    // A parameter whose name was computed is in no scope.
+    const std::string path = (*layer)->name + ".";
+    for (const ValueId id : context_.inputs_under(path)) {
+      const std::string_view own = std::string_view(context_.builder[id].as<op::Input>()->name).substr(path.size());
+      if (own == name) return context_.builder[id];
+      if (own.find('.') == std::string_view::npos) names.push_back(own);
+    }
     fail("{} has no `{}`{}", describe(owner), name, did_you_mean(name, names));
   }
   const Array array = to_array(context_, owner);
@@ -161,7 +204,8 @@ Object Interpreter::subscripted(const Expression& e, const Scope& scope) {
       subscripts.push_back({Subscript::Kind::Index, evaluate(part, scope)});
     }
   }
-  return index(context_, indexed, subscripts);
+  const size_t first_node = indexed.is<Array>() ? context_.graph.size() : 0;  // an item of a list stays itself
+  return renewed(index(context_, indexed, subscripts), first_node, scope);
 }
 
 }  // namespace nnc::frontend

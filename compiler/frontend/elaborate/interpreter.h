@@ -17,16 +17,23 @@
 
 namespace nnc::frontend {
 
+using LayerNames = std::set<std::string, std::less<>>;
+
 /// One pass over a program.
 class Interpreter {
  public:
-  Interpreter(Program& program, Context& context);
+  /// Within the `frozen` layers, `training` is false. The stages that are `skipped` are left empty.
+  Interpreter(Program& program, Context& context, LayerNames frozen = {}, std::vector<bool> skipped = {});
 
   /// The model, less what the context holds. For inference, a stage has only its loss and metrics.
   Model run();
 
   /// Runs as far as the last field, putting off each fault until a field's type needs the faulty value.
   std::vector<Declaration> declarations();
+
+  /// After a run: the layers that each stage freezes, and whether `training` was read within any of some layers.
+  [[nodiscard]] const std::vector<LayerNames>& frozen_by_stage() const { return frozen_by_stage_; }
+  [[nodiscard]] bool reads_training(const LayerNames& layers) const;
 
  private:
   struct Argument {
@@ -40,9 +47,16 @@ class Interpreter {
     size_t depth = 0;  // of calls
   };
 
+  /// How many nodes and `next`s there were when a call began.
+  struct Start {
+    size_t nodes = 0;
+    size_t nexts = 0;
+  };
+
   /// A `next` statement that has run.
   struct Next {
     Update update;
+    Start call;
     std::vector<ValueId> results;  // of its function, if it is in one: it counts only where they are used
   };
 
@@ -59,6 +73,7 @@ class Interpreter {
   Object compute(const Expression& e, const Scope& scope);
   Object look_up(const Expression& e, const Scope& scope);
   Object ambient(std::string_view name);
+  Object renewed(Object result, size_t first_node, const Scope& scope);
   Object sequence(const Expression& e, const Scope& scope);
   Object chain(const Expression& e, const Scope& scope);
   Object member(const Object& owner, std::string_view name);
@@ -82,6 +97,7 @@ class Interpreter {
   Object call(const Object& callee, std::vector<Argument> arguments);
   Object call_layer(const Instance& layer, std::vector<Argument> arguments);
   Object call_function(const Closure& function, std::vector<Object> values);
+  void note_result(const Instance& layer, const Closure& function, const Object& result);
   Object instantiate(const Closure& module, std::vector<Object> values);
   Object apply_rule(const Rule& rule, std::vector<Argument> arguments);
   std::vector<Object> match(const Closure& callee, std::vector<Argument> arguments, size_t skipped = 0);
@@ -128,6 +144,8 @@ class Interpreter {
 
   Program& program_;
   Context& context_;
+  LayerNames frozen_;
+  std::vector<bool> skipped_;
   Model model_;
 
   std::shared_ptr<Scope> prelude_;
@@ -139,12 +157,17 @@ class Interpreter {
   size_t depth_ = 0;  // of evaluation
   size_t calls_ = 0;
   bool at_file_level_ = true;
-  std::string path_;  // of the layer under construction, with its dot
+  Start call_;                        // of the innermost
+  const Instance* within_ = nullptr;  // the innermost layer being made or called
+  std::string path_;                  // of the layer under construction, with its dot
   std::optional<NewLayer> new_layer_;
   std::optional<Updating> updating_;
   std::map<std::string_view, Span> stage_names_;
   std::set<ValueId> states_;
   std::vector<Next> nexts_;
+  std::set<const Instance*> forwarded_;  // layers whose `forward` has been called
+  LayerNames training_readers_;
+  std::vector<LayerNames> frozen_by_stage_;
 };
 
 }  // namespace nnc::frontend

@@ -19,6 +19,7 @@ std::vector<ValueId*> uses(Model& model) {
   for (Stage& stage : model.stages) {
     all.push_back(&stage.loss);
     for (NamedValue& metric : stage.metrics) all.push_back(&metric.value);
+    for (Pool& pool : stage.pools) all.insert(all.end(), {&pool.value, &pool.numerator, &pool.denominator});
     for (Trained& trained : stage.trained) all.insert(all.end(), {&trained.parameter, &trained.gradient});
     for (Variable& state : stage.optimizer_state) all.insert(all.end(), {&state.value, &state.initial});
     for (Update& update : stage.updates) all.insert(all.end(), {&update.variable, &update.next});

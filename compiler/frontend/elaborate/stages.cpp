@@ -6,6 +6,7 @@
 #include "compiler/frontend/builtins/builtins.h"
 #include "compiler/frontend/elaborate/interpreter.h"
 #include "compiler/frontend/syntax/suggest.h"
+#include "ir/graph/dependence.h"
 
 namespace nnc::frontend {
 namespace {
@@ -58,6 +59,22 @@ int64_t to_count(Object value, std::string_view key) {
   return none_at_all && (key == "steps" || key == "epochs") ? 0 : to_size(value, fmt::format("`{}`", key));
 }
 
+/// Notes what the stage does with the batch as a whole.
+void find_uses_of_the_batch(Context& context, Stage& stage) {
+  if (context.pools.empty() && context.comparisons_of_examples.empty()) return;
+  std::vector<ValueId> values{stage.loss};
+  for (const ValueId id : used_by(context.graph, values)) {
+    if (context.comparisons_of_examples.contains(id)) stage.compares_examples = context.graph[id].origin.span;
+  }
+  for (const NamedValue& metric : stage.metrics) values.push_back(metric.value);
+  for (const Update& update : stage.updates) values.push_back(update.next);
+  const std::vector<ValueId> used = used_by(context.graph, values);
+  context.spend_on_items(used.size());
+  for (const ValueId id : used) {
+    if (const auto pool = context.pools.find(id); pool != context.pools.end()) stage.pools.push_back(pool->second);
+  }
+}
+
 }  // namespace
 
 /// A stage with no name is called `train`, and must be the only one.
@@ -75,6 +92,8 @@ void Interpreter::define_stage(const Statement& s, const Scope& outer) {
   Stage stage{std::string(s.name.text), s.name.span};
   claim_stage_name(s.name);
   check_keys(s);
+  frozen_by_stage_.emplace_back();
+  if (!skipped_.empty() && skipped_[model_.stages.size()]) return model_.stages.push_back(std::move(stage));
 
   const auto scope = std::make_shared<Scope>(&outer, outer.size(), false);
   const Scoped inside(at_file_level_, false);
@@ -109,6 +128,7 @@ void Interpreter::define_stage(const Statement& s, const Scope& outer) {
       optimize(stage, **rule.as<const Rule*>(), parameters);
     });
   }
+  find_uses_of_the_batch(context_, stage);
   check_needs_no_batch(stage.loss, "the loss");
   for (const NamedValue& metric : stage.metrics) check_needs_no_batch(metric.value, fmt::format("`{}`", metric.name));
   nexts_.resize(shared_nexts);

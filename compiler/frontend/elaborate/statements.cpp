@@ -54,8 +54,12 @@ std::vector<Name> names_in(const Name& first, const Pattern& pattern) {
 
 }  // namespace
 
-Interpreter::Interpreter(Program& program, Context& context)
-    : program_(program), context_(context), prelude_(std::make_shared<Scope>(nullptr, 0, true)) {
+Interpreter::Interpreter(Program& program, Context& context, LayerNames frozen, std::vector<bool> skipped)
+    : program_(program),
+      context_(context),
+      frozen_(std::move(frozen)),
+      skipped_(std::move(skipped)),
+      prelude_(std::make_shared<Scope>(nullptr, 0, true)) {
   context_.call = [this](const Object& callee, std::vector<Object> values) {
     std::vector<Argument> arguments;
     for (Object& value : values) arguments.push_back({"", std::move(value)});
@@ -180,6 +184,7 @@ void Interpreter::bind(const Statement& s, const Pattern& pattern, const Object&
   scope.define(name, value);
   if (s.kind != S::Output || name.text == "_") return;
   const Array array = to_array(context_, value);
+  check_shape(array.value.shape());  // Only windows may pass the limits, and only as long as they are not stored.
   model_.outputs.push_back({std::string(name.text), array.value.id, array.classes});
   const std::string what = fmt::format("`{}`", name.text);
   check_needs_no_target(array.value.id, what);

@@ -5,6 +5,25 @@
 #include "ir/graph/dependence.h"
 
 namespace nnc::frontend {
+namespace {
+
+/// `value` once more, where the nodes from `first` on read `replaced(id)` in place of each earlier value.
+template <class Replace>
+ValueId recomputed(Context& context, ValueId value, size_t first, Replace replaced) {
+  Graph& graph = context.graph;
+  std::map<ValueId, ValueId> copies;
+  const auto current = [&](ValueId id) { return index_of(id) < first ? replaced(id) : copies.at(id); };
+  for (const ValueId id : used_by(graph, {value}, Path::Computation, before(id_at(first)))) {
+    context.spend(1);
+    const Node& node = graph[id];
+    std::vector<ValueId> operands;
+    for (const ValueId operand : node.operands) operands.push_back(current(operand));
+    copies[id] = operands == node.operands ? id : graph.add(node.op, operands, node.origin);
+  }
+  return current(value);
+}
+
+}  // namespace
 
 void Interpreter::freeze(const Object& what, std::set<ValueId>& frozen) {
   context_.spend(1);
@@ -16,6 +35,7 @@ void Interpreter::freeze(const Object& what, std::set<ValueId>& frozen) {
     const std::vector<ValueId> own = context_.inputs_under((*layer)->name + ".");
     context_.spend_on_items(own.size());
     frozen.insert(own.begin(), own.end());
+    frozen_by_stage_.back().insert((*layer)->name);
   } else if (input != nullptr && input->role == op::Role::Variable) {
     frozen.insert(array->value.id);
   } else {
@@ -46,14 +66,26 @@ std::vector<Variable> Interpreter::trainable(const Stage& stage, const std::set<
   return parameters;
 }
 
+/// Calls change the state in turn: the `next`s of each see it as those before the call left it.
 void Interpreter::update_state(Stage& stage, const std::set<ValueId>& frozen) {
   const Marks used = upstream(context_.graph, {stage.loss});
-  std::map<ValueId, ValueId> last;
-  for (const auto& [update, results] : nexts_) {
-    const bool counts = results.empty() || std::ranges::any_of(results, [&](ValueId id) { return used[index_of(id)]; });
-    if (counts && !frozen.contains(update.variable)) last[update.variable] = update.next;
+  std::map<ValueId, std::map<size_t, Update>> history;  // by variable, then by place among the `next`s
+  for (size_t place = 0; place < nexts_.size(); ++place) {
+    const Next& next = nexts_[place];
+    const auto is_used = [&](ValueId id) { return used[index_of(id)]; };
+    const bool counts = next.results.empty() || std::ranges::any_of(next.results, is_used);
+    if (!counts || frozen.contains(next.update.variable)) continue;
+    const auto before_the_call = [&](ValueId id) {
+      const auto changes = history.find(id);
+      if (changes == history.end()) return id;
+      const auto later = changes->second.lower_bound(next.call.nexts);
+      return later == changes->second.begin() ? id : std::prev(later)->second.next;
+    };
+    Update update = next.update;
+    update.next = recomputed(context_, update.next, next.call.nodes, before_the_call);
+    history[update.variable][place] = update;
   }
-  for (const auto& [variable, next] : last) stage.updates.push_back({variable, next});
+  for (const auto& [variable, changes] : history) stage.updates.push_back(changes.rbegin()->second);
 }
 
 void Interpreter::optimize(Stage& stage, const Rule& rule, const std::vector<Variable>& parameters) {

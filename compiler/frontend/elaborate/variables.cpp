@@ -109,6 +109,7 @@ void Interpreter::define_variable(const Statement& s, Scope& scope) {
       of_optimizer ? context_.input(name, op::Role::Variable, *type) : context_.variable(name, kind, initial);
   if (of_optimizer) updating_->state.push_back({name, kind, value.id, initial.id});
   if (is_state) states_.insert(value.id);
+  if (is_state && !of_optimizer) model_.layers[within_->index].state.push_back(name);
   scope.define(s.name, value);
 }
 
@@ -123,7 +124,7 @@ void Interpreter::record_next(const Statement& s, const Scope& scope) {
   if (next.node().per_example) {
     fail("`{}` is shared by all examples, but this value differs between them; take its `batch_mean`", s.name.text);
   }
-  nexts_.push_back({{variable.id, next.id}});
+  nexts_.push_back({{variable.id, next.id, context_.running_averages.contains(next.id)}, call_});
 }
 
 }  // namespace nnc::frontend

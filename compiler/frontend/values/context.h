@@ -41,9 +41,18 @@ struct Draws {
   uint32_t count = 0;          // of its draws so far
 };
 
+/// A `grad` that was taken inside a scan.
+struct Derivative {
+  std::vector<ValueId> of;  // the scalar, and what inner scans pass to it
+  ValueId by{};
+  std::string by_name;
+  Span span;
+};
+
 /// A scan whose body is being evaluated.
 struct Loop {
   std::optional<Value> iteration;  // made when a draw first needs it
+  std::vector<Derivative> derivatives;
 };
 
 /// What `data_mean` and `data_std` have asked to be measured.
@@ -53,8 +62,7 @@ struct Statistics {
   std::map<std::string, int> namesakes;                                // how many have each name before its number
 };
 
-/// A model is evaluated once for training, and again for inference if that could differ. The passes build one graph,
-/// and share its inputs.
+/// The passes over a program build one graph, and share its inputs.
 class Context {
  public:
   Context() = default;
@@ -66,6 +74,11 @@ class Context {
   Ingredients ingredients{graph};
   std::vector<Variable> variables;  // in the graph's order
   Statistics statistics;
+
+  // Values that a stage treats specially.
+  std::map<ValueId, Pool> pools;
+  std::set<ValueId> running_averages;
+  std::set<ValueId> comparisons_of_examples;
 
   Mode mode = Mode::Training;
   bool mode_matters = false;

@@ -89,6 +89,7 @@ struct Instance {
   std::string description;
   Span span;
   const Scope* members = nullptr;
+  size_t index = 0;  // in the model's layers
 };
 
 /// An optimizer with its options, still to be given a parameter and a gradient. That of `lbfgs` has no definition.

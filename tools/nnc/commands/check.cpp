@@ -9,6 +9,7 @@
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
+#include "tools/train/methods/method.h"
 
 namespace nnc::cli {
 namespace {
@@ -40,17 +41,14 @@ bool visit_rows(std::map<std::string, Row>& rows, std::string name, Visit visit)
 
 std::vector<Row> layer_rows(const Model& model, const Marks& used) {
   std::map<std::string, Row> by_name;
-  for (const Layer& layer : model.layers) by_name[layer.name] = {layer.name, layer.description};
+  for (const Layer& layer : model.layers) by_name[layer.name] = {layer.name, layer.description, layer.result};
   for (auto& [name, row] : by_name) {
     visit_rows(by_name, name, [&row](const Row& around) { row.depth += &around != &row; });
   }
   for (size_t i = 0; i < model.graph.size(); ++i) {
     const Node& node = model.graph[id_at(i)];
     if (!used[i] || node.operands.empty()) continue;
-    visit_rows(by_name, node.origin.layer, [&](Row& row) {
-      row.flops += train::flops(model.graph, node);
-      if (node.per_example || row.shape.empty()) row.shape = to_string(node.type.shape);
-    });
+    visit_rows(by_name, node.origin.layer, [&](Row& row) { row.flops += train::flops(model.graph, node); });
   }
 
   std::vector<Row> loose;
@@ -74,14 +72,17 @@ struct StepCost {
   int64_t bytes = 0;
 };
 
-StepCost step_cost(const Arguments& arguments, const train::Problem& problem, const Stage& stage) {
+StepCost step_cost(const Arguments& arguments, const train::Problem& problem, const Stage& written) {
   const Model& model = problem.model;
+  const Stage stage = transforms::with_batch(written, arguments.batch.value_or(written.batch));
   const transforms::Drawn drawn = train::drawn_without(model, examples_from(arguments, problem, 1));
-  const Graph step = (stage.lbfgs ? transforms::gradients : transforms::training_step)(model, stage, drawn);
+  const Graph step = inspected_graph(arguments, model, &stage, drawn);
   Options options = problem.options;
-  options.batch = arguments.batch.value_or(stage.batch);
+  options.batch = stage.batch;
   StepCost cost{
       .batch = options.batch, .trained = train::trained_count(model, stage), .bytes = memory_needed(step, options)};
+  // Only L-BFGS grows with the steps, and it takes one in each epoch.
+  cost.bytes += train::bytes_outside_the_step(problem, stage, stage.steps.value_or(stage.epochs.value_or(0)));
   for (const Node& node : step.nodes()) {
     cost.flops += train::flops(step, node) * static_cast<double>(node.per_example ? options.batch : 1);
   }

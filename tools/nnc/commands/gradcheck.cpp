@@ -1,12 +1,14 @@
-// `nnc gradcheck`: compiled gradients against finite differences of the loss in float64.
+// `nnc gradcheck`: compiled gradients against finite differences of the loss, with the naive evaluator as the oracle.
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <optional>
 
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/problem/initialise.h"
+#include "tools/train/problem/oracle.h"
 #include "tools/train/problem/program.h"
 #include "tools/train/problem/random_data.h"
 #include "tools/train/random.h"
@@ -23,6 +25,8 @@ constexpr double step = 1e-6;                  // in float64, it balances a diff
 constexpr double loss_rounding = 1e-15;        // a few units in the last place, as a share of the loss
 constexpr double nudge_share = 1e-3;           // a thousand steps off a kink, yet the same model
 constexpr double least_gradient_share = 1e-3;  // of the largest, below which a gradient is judged by that size instead
+constexpr double most_evaluated = 3e9;         // multiply-adds, which take the evaluator some seconds
+constexpr double float64_agreement = 1e-7;     // as a share of the loss
 
 /// How far a gradient may be off, as a share of its size: well above rounding, well below any wrong term.
 double tolerance(Precision precision) {
@@ -37,6 +41,8 @@ void nudge(train::Weights& weights, const std::vector<std::string>& names, train
     weights.at(name).assign(values);
   }
 }
+
+size_t most_directions(size_t size) { return size <= most_elements_in_turn ? size : random_directions + 1; }
 
 /// Unit vectors: one for each element, or else random ones, which meet every element, and the gradient's own.
 std::vector<Vector> directions(const Vector& gradient, train::Random& random) {
@@ -55,39 +61,71 @@ std::vector<Vector> directions(const Vector& gradient, train::Random& random) {
   return all;
 }
 
+train::Problem in_float64(train::Problem problem) {
+  problem.options.precision = Precision::F64;
+  return problem;
+}
+
+/// Differences of the loss. They are the evaluator's if it can afford them all. If not, they are compiled in float64,
+/// and the evaluator vouches for that code.
 class Differences {
  public:
   Differences(const train::Problem& problem, const Stage& stage, const data::Set& set, const Opened& at)
-      : score_(problem.model, stage, set, in_float64(problem.options), std::ssize(set.rows)),
-        counters_(at.counters),
-        loss_(score_(at.weights, counters_).front()) {}
+      : oracle_(problem, stage, set, at.counters), counters_(at.counters) {
+    const std::vector<std::string> names = train::trained_names(problem.model, stage);
+    double losses = 0;
+    for (const std::string& name : names)
+      losses += 2 * static_cast<double>(most_directions(at.weights.at(name).size()));
+    if (losses * oracle_.cost() > most_evaluated) {
+      compiled_.emplace(problem.model, stage, set, problem.options, std::ssize(set.rows));
+      train::Weights moved = at.weights;
+      train::Random random(counters_.seed);
+      nudge(moved, names, random);
+      vouch_at(moved);
+      vouch_at(at.weights);
+    }
+    loss_ = loss_with(at.weights);
+  }
+
+  [[nodiscard]] bool are_compiled() const { return compiled_.has_value(); }
 
   /// How far the gradient's slope lies outside the two one-sided slopes, which bracket it even at a kink.
   double miss(const std::string& name, const train::Array& array, const Vector& direction, double claimed) {
     const double right = slope(name, array, direction, step);
     const double left = slope(name, array, direction, -step);
-    score_.load({{name, array}});
+    load({{name, array}});
     if (!std::isfinite(left + right + claimed)) return INFINITY;
     const double rounding = loss_rounding * std::abs(loss_) / step;
     return std::max(0.0, std::max(std::min(left, right) - claimed, claimed - std::max(left, right)) - rounding);
   }
 
  private:
-  static Options in_float64(Options options) {
-    options.precision = Precision::F64;
-    return options;
+  void vouch_at(const train::Weights& weights) {
+    oracle_.load(weights);
+    const double evaluated = oracle_.loss();
+    const double compiled = loss_with(weights);
+    if (std::abs(compiled - evaluated) <= float64_agreement * std::abs(evaluated)) return;
+    throw Error(fmt::format("in float64, the compiled loss is {}, but the evaluator's is {}", compiled, evaluated), {},
+                {{{}, "unless the loss magnifies rounding a billion times, this is a fault of nnc; please report it"}});
+  }
+
+  void load(const train::Weights& some) { compiled_ ? compiled_->load(some) : oracle_.load(some); }
+
+  double loss_with(const train::Weights& some) {
+    load(some);
+    return compiled_ ? compiled_->run(counters_).front() : oracle_.loss();
   }
 
   double slope(const std::string& name, const train::Array& array, const Vector& direction, double length) {
     Vector moved = array.doubles();
     train::add_scaled(moved, length, direction);
-    score_.load({{name, {array.shape, std::move(moved)}}});
-    return (score_.run(counters_).front() - loss_) / length;
+    return (loss_with({{name, {array.shape, std::move(moved)}}}) - loss_) / length;
   }
 
-  train::Scorer score_;
+  train::Oracle oracle_;
+  std::optional<train::Scorer> compiled_;
   Counters counters_;
-  double loss_;
+  double loss_ = 0;
 };
 
 }  // namespace
@@ -115,7 +153,10 @@ Status run_gradcheck(const Arguments& arguments) {
   double floor = 1e-30;
   for (const Vector& gradient : gradients) floor = std::max(floor, least_gradient_share * train::norm(gradient));
 
-  Differences differences(problem, stage, set, opened);
+  Differences differences(in_float64(problem), stage, set, opened);
+  if (differences.are_compiled()) {
+    note(arguments, "the differences are of code compiled in float64, which agrees with the evaluator at two points");
+  }
   std::vector<std::string> wrong;
   Json errors;
   std::vector<std::vector<std::string>> cells{{"parameter", "gradient norm", "relative error"}};

@@ -11,6 +11,10 @@ namespace {
 constexpr double sufficient_decrease = 1e-4;
 constexpr double sufficient_flattening = 0.9;
 constexpr int most_trials = 25;
+constexpr double growth = 4;
+
+/// The point, its gradient and the direction; a trial point; and the gradients of three trials.
+constexpr int64_t working_vectors = 7;
 
 /// Ill-conditioned physics losses gain from a long memory; large models get as much of it as 256 MB holds.
 size_t memory_length(size_t parameters) {
@@ -46,6 +50,11 @@ Trial search_line(const Objective& objective, const Lbfgs& from, const Vector& d
     trial.value = objective(x, trial.gradient);
     trial.slope = dot(trial.gradient, direction);
 
+    // A step that rounding swallows is too short, not too long.
+    if (!high && trial.value == low.value && trial.slope <= sufficient_flattening * first_slope) {
+      length *= growth;
+      continue;
+    }
     const bool lower = trial.value <= from.value + sufficient_decrease * length * first_slope &&
                        trial.value < low.value && std::isfinite(trial.value + trial.slope);
     if (lower && std::abs(trial.slope) <= -sufficient_flattening * first_slope) return trial;
@@ -55,7 +64,7 @@ Trial search_line(const Objective& objective, const Lbfgs& from, const Vector& d
     } else {
       high = std::move(trial);
     }
-    length = high ? between(low, *high) : 4 * length;
+    length = high ? between(low, *high) : growth * length;
   }
   return low;
 }
@@ -90,7 +99,8 @@ Lbfgs::Lbfgs(const Objective& objective, Vector start) : x(std::move(start)), gr
 
 bool Lbfgs::iterate(const Objective& objective) {
   const Vector direction = descent_direction(*this);
-  const double first_length = corrections.empty() ? std::min(1.0, 1 / norm(gradient)) : 1;
+  // With no curvature known, a move of length 1 is the guess that does not depend on the units of the value.
+  const double first_length = corrections.empty() ? 1 / norm(gradient) : 1;
   Trial found = search_line(objective, *this, direction, first_length);
   if (found.length == 0) {
     if (corrections.empty()) return false;
@@ -108,6 +118,11 @@ bool Lbfgs::iterate(const Objective& objective) {
   value = found.value;
   gradient = std::move(found.gradient);
   return true;
+}
+
+int64_t Lbfgs::bytes(int64_t parameters, int64_t iterations) {
+  const int64_t remembered = std::min(iterations, static_cast<int64_t>(memory_length(parameters)));
+  return (2 * remembered + working_vectors) * parameters * int64_t{sizeof(double)};
 }
 
 }  // namespace nnc::train

@@ -27,6 +27,9 @@ struct Lbfgs {
 
   /// Moves downhill. Returns false, and stays, if no step lowers the value.
   bool iterate(const Objective& objective);
+
+  /// The most memory that this many iterations take.
+  static int64_t bytes(int64_t parameters, int64_t iterations);
 };
 
 }  // namespace nnc::train

@@ -17,7 +17,7 @@ struct Task {
   Plan plan;
   Schedule schedule;
   const Model& model = problem.model;
-  const Stage& stage = model.stages[schedule.stage];
+  Stage stage = transforms::with_batch(model.stages[schedule.stage], schedule.batch);
 
   [[nodiscard]] data::Set examples() const { return problem.examples_for(values_of(stage), schedule.batch); }
 
@@ -30,7 +30,8 @@ struct Task {
 
 class Descent final : public Method {
  public:
-  explicit Descent(Task task) : task_(std::move(task)), step_(task_.compile_step()), order_(step_.rows()) {
+  explicit Descent(Task task)
+      : task_(std::move(task)), pools_(task_.model, task_.stage), step_(task_.compile_step()), order_(step_.rows()) {
     for (const std::string& result : score_results(task_.stage)) scores_.push_back(step_.executable.find(result));
   }
 
@@ -39,6 +40,7 @@ class Descent final : public Method {
       state.optimizer = initial_values(task_.problem, task_.stage.optimizer_state, state.weights,
                                        task_.schedule.counters(task_.plan.seed, 1));
     }
+    state.position.sums.resize(scores_.size());
     step_.load(state.weights);
     step_.load(std::exchange(state.optimizer, {}));
   }
@@ -61,6 +63,15 @@ class Descent final : public Method {
       for (size_t i = 0; i < scores_.size(); ++i) position.sums[i] += examples * step_.executable.scalar(scores_[i]);
       if (!std::isfinite(position.sums.front())) throw Diverged("the loss", task_.stage, position.step);
     }
+  }
+
+  // A metric is pooled over the epoch. The loss is the mean of those that the steps lowered.
+  void report(const Position& position, Vector& scores) const override {
+    scores = position.sums;
+    for (double& score : scores) score /= position.examples;
+    const double loss = scores.front();
+    pools_.to_scores(scores);
+    scores.front() = loss;
   }
 
   void store_weights(Weights& weights) const override { step_.store(weights); }
@@ -90,6 +101,7 @@ class Descent final : public Method {
   }
 
   Task task_;
+  Pools pools_;
   Program step_;
   std::vector<TensorId> scores_;
   std::vector<int32_t> order_;
@@ -115,6 +127,7 @@ class QuasiNewton final : public Method {
       search_->corrections.push_back({saved(fmt::format("move.{}", i)), saved(fmt::format("change.{}", i))});
     }
     state.optimizer.clear();
+    stand_at(state.position);
   }
 
   void advance(Position& position, int64_t last) override {
@@ -124,11 +137,12 @@ class QuasiNewton final : public Method {
       if (!std::isfinite(norm(search_->gradient))) throw Diverged("the gradient", task_.stage, position.step);
       position.ended_early = !search_->iterate(objective_);
       if (measured_at_ != search_->x) objective_(search_->x, search_->gradient);
-      add_scaled(position.sums, 1, scores_);
-      position.examples += 1;
       if (module_step_) update_modules();
+      stand_at(position);
     }
   }
+
+  void report(const Position& position, Vector& scores) const override { scores = position.sums; }
 
   void store_weights(Weights& weights) const override { weights = weights_; }
 
@@ -146,6 +160,12 @@ class QuasiNewton final : public Method {
   }
 
  private:
+  /// Every step sees all the data, so the scores are those of the latest point alone.
+  void stand_at(Position& position) const {
+    position.sums = scores_;
+    position.examples = 1;
+  }
+
   /// State such as a running mean follows one pass over the data at each new point.
   void update_modules() {
     module_step_->load(weights_);
@@ -186,6 +206,17 @@ Diverged::Diverged(const std::string& what, const Stage& stage, int64_t step)
   notes.push_back({stage.span, step > 1 ? "try a lower learning rate, standardised inputs or `clip_norm`"
                                         : "so early, look for a log, a root or a division outside its domain, "
                                           "before trying a lower learning rate"});
+}
+
+int64_t bytes_outside_the_step(const Problem& problem, const Stage& stage, int64_t steps) {
+  // The trainer holds the weights too, and the best so far.
+  const int64_t weights = bytes_of(problem, problem.model.variables);
+  const int64_t held = (stage.patience ? 2 : 1) * weights;
+  if (!stage.lbfgs) return held;
+
+  // The objective keeps weights and its last point, and reads each batch's gradient into a sum.
+  const int64_t parameters = trained_count(problem.model, stage);
+  return held + weights + 3 * parameters * int64_t{sizeof(double)} + Lbfgs::bytes(parameters, steps);
 }
 
 std::unique_ptr<Method> make_method(const Problem& problem, const Plan& plan, const Schedule& schedule) {

@@ -24,11 +24,17 @@ class Method {
   /// Steps on to `last`, which lies in the same epoch as the next step, and adds to the position's sums.
   virtual void advance(Position& position, int64_t last) = 0;
 
+  /// The loss and the metrics of the epoch that ends here.
+  virtual void report(const Position& position, Vector& scores) const = 0;
+
   virtual void store_weights(Weights& weights) const = 0;
 
   /// Good until the next step.
   [[nodiscard]] virtual LazyWeights optimizer_state() const = 0;
 };
+
+/// The memory that a stage of this many steps takes besides its compiled code's.
+int64_t bytes_outside_the_step(const Problem& problem, const Stage& stage, int64_t steps);
 
 /// Compiles the stage.
 std::unique_ptr<Method> make_method(const Problem& problem, const Plan& plan, const Schedule& schedule);

@@ -1,12 +1,14 @@
 #include "tools/train/problem/initialise.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "compiler/pipeline.h"
 #include "ir/graph/dependence.h"
 #include "ir/graph/evaluate.h"
+#include "tools/data/model/missing.h"
+#include "tools/train/problem/moments.h"
+#include "tools/train/problem/oracle.h"
 #include "tools/train/problem/program.h"
 
 namespace nnc::train {
@@ -18,39 +20,14 @@ constexpr int64_t most_evaluated = 100'000;
 /// How many draws stand for the data in the statistics of a drawn field.
 constexpr int64_t drawn_examples = 1 << 16;
 
-/// Element-wise sums of differences from the first example, which neither cancel nor miss that all are equal.
-class Moments {
- public:
-  explicit Moments(size_t size) : sums_(size), squares_(size) {}
-
-  void add(const Vector& examples) {
-    const size_t size = sums_.size();
-    if (origin_.empty()) origin_.assign(examples.data(), examples.data() + size);
-    for (size_t first = 0; first < examples.size(); first += size, ++count_) {
-      for (size_t i = 0; i < size; ++i) {
-        const double difference = examples[first + i] - origin_[i];
-        sums_[i] += difference;
-        squares_[i] += difference * difference;
-      }
-    }
-  }
-
-  [[nodiscard]] Vector measure(Statistic::Kind kind) const {
-    Vector values(sums_.size());
-    for (size_t i = 0; i < values.size(); ++i) {
-      const double shift = sums_[i] / count_;
-      const double variance = squares_[i] / count_ - shift * shift;
-      values[i] = kind == Statistic::Kind::Mean ? origin_[i] + shift : variance <= 0 ? 1 : std::sqrt(variance);
-    }
-    return values;
-  }
-
- private:
-  Vector origin_;
-  Vector sums_;
-  Vector squares_;
-  double count_ = 0;
-};
+/// Points a fault of `action` at a value of the model.
+template <class Action>
+void at(const Node& node, Action action) try {
+  action();
+} catch (Error& error) {
+  error.span = node.origin.span;
+  throw;
+}
 
 bool can_measure(const Statistic& statistic, const Problem& problem, const Weights& known) {
   const Model& model = problem.model;
@@ -63,16 +40,28 @@ bool can_measure(const Statistic& statistic, const Problem& problem, const Weigh
   });
 }
 
+/// The values that a field's missing values can reach.
+Marks values_with_gaps(const Model& model) {
+  const std::set<std::string> names = data::fields_tested_for_nan(model);
+  std::vector<ValueId> fields;
+  for (const Field& field : model.fields) {
+    if (names.contains(field.name)) fields.push_back(field.value);
+  }
+  return downstream(model.graph, fields, Path::Any);
+}
+
 /// Measures, in one pass over the data, the missing statistics that need no other missing one. False if none is left.
 bool measure_statistics(Weights& weights, const Problem& problem, const Counters& counters) {
   const Model& model = problem.model;
   std::vector<Statistic> ready;
   std::vector<NamedValue> values;
   std::map<ValueId, Moments> moments;
+  const Marks has_gaps = values_with_gaps(model);
   for (const Statistic& statistic : model.statistics) {
     if (weights.contains(statistic.variable) || !can_measure(statistic, problem, weights)) continue;
     ready.push_back(statistic);
-    if (moments.try_emplace(statistic.of, element_count(model.graph[statistic.of].type.shape)).second) {
+    const int64_t elements = element_count(model.graph[statistic.of].type.shape) / (statistic.weighted ? 2 : 1);
+    if (moments.try_emplace(statistic.of, elements, statistic.weighted, has_gaps[index_of(statistic.of)]).second) {
       values.push_back({statistic.variable, statistic.of});
     }
   }
@@ -86,23 +75,23 @@ bool measure_statistics(Weights& weights, const Problem& problem, const Counters
   program.run_all(counters, [&](size_t examples) {
     for (const NamedValue& value : values) {
       program.read(transforms::value_result(value.name), examples, batch);
-      moments.at(value.value).add(batch);
+      at(model.graph[value.value], [&] { moments.at(value.value).add(batch); });
     }
   });
 
   for (const Statistic& statistic : ready) {
-    const Node& node = model.graph[statistic.of];
-    Array& array = weights[statistic.variable] = filled({DType::Float, node.type.shape}, problem.options.precision);
-    array.assign(moments.at(statistic.of).measure(statistic.kind));
-    if (!array.is_finite()) fail(node.origin.span, "this value's mean or deviation over the data is not finite");
+    const ValueId variable = std::ranges::find(model.variables, statistic.variable, &Variable::name)->value;
+    Array& array = weights[statistic.variable] = filled(model.graph[variable].type, problem.options.precision);
+    at(model.graph[statistic.of], [&] {
+      array.assign(moments.at(statistic.of).measure(statistic.kind));
+      if (!array.is_finite()) fail("this value's mean or deviation over the data is not finite");
+    });
   }
   return true;
 }
 
 void evaluate_into(Weights& values, const Graph& graph, const Weights& known, const Counters& counters) {
-  Batch inputs;
-  for (const auto& [name, member] : counter_members)
-    inputs[name] = {Tensor{{}, {static_cast<double>(counters.*member)}}};
+  Batch inputs = as_inputs(counters);
   for (const ValueId id : graph.inputs()) {
     const auto& input = std::get<op::Input>(graph[id].op);
     if (input.role == op::Role::Variable)
@@ -157,7 +146,7 @@ Weights initial_values(const Problem& problem, const std::vector<Variable>& vari
 }
 
 void complete(Weights& weights, const Problem& problem, uint64_t seed) {
-  while (measure_statistics(weights, problem, {.seed = seed_counter(seed)})) {
+  while (!problem.model.statistics.empty() && measure_statistics(weights, problem, {.seed = seed_counter(seed)})) {
   }
   std::vector<Variable> missing = problem.model.variables;
   std::erase_if(missing, [&](const Variable& variable) {

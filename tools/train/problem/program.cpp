@@ -104,20 +104,26 @@ int64_t inference_batch(const Graph& graph) {
 
 void require_variables(const Graph& graph, const Weights& weights) {
   for (const std::string& name : input_names(graph, op::Role::Variable)) {
-    if (!weights.contains(name)) fail("`{}` has no value: `nnc train` measures it on the training data", name);
+    const bool is_the_models = !name.starts_with(':');
+    if (is_the_models && !weights.contains(name))
+      fail("`{}` has no value: `nnc train` measures it on the training data", name);
   }
 }
 
 std::vector<std::string> score_results(const Stage& stage) {
   std::vector<std::string> results{transforms::loss_result};
   for (const NamedValue& metric : stage.metrics) results.push_back(transforms::metric_result(metric.name));
+  for (size_t i = 0; i < stage.pools.size(); ++i) {
+    results.insert(results.end(), {transforms::numerator_result(i), transforms::denominator_result(i)});
+  }
   return results;
 }
 
 Scorer::Scorer(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
                std::optional<int64_t> batch, runtime::Ranks& ranks)
     : results_(score_results(stage)),
-      graph_(transforms::evaluation(model, stage, drawn_without(model, set))),
+      pools_(model, stage),
+      graph_(transforms::evaluation(model, stage, drawn_without(model, set), transforms::Pooling::Set)),
       program_(graph_, set, batch.value_or(inference_batch(graph_)), options, ranks) {}
 
 Vector Scorer::operator()(const Weights& weights, const Counters& counters) {
@@ -126,24 +132,44 @@ Vector Scorer::operator()(const Weights& weights, const Counters& counters) {
   return run(counters);
 }
 
-Vector Scorer::run(const Counters& counters) { return scalars(program_.means(results_, counters)); }
+// Each pass settles at least one more pool.
+Vector Scorer::run(const Counters& counters) {
+  Vector means = scalars(program_.means(results_, counters));
+  for (size_t pass = 0; pass < pools_.size() && !pools_.need_one_pass() && pools_.revise(means); ++pass) {
+    program_.load(pools_.given());
+    means = scalars(program_.means(results_, counters));
+  }
+  pools_.to_scores(means);
+  return means;
+}
 
 Differentiator::Differentiator(const Model& model, const Stage& stage, const data::Set& set, const Options& options,
                                int64_t batch, runtime::Ranks& ranks)
     : results_(score_results(stage)),
-      scores_(results_.size()),
-      graph_(transforms::gradients(model, stage, drawn_without(model, set))),
+      scalars_(results_.size()),
+      pools_(model, stage),
+      graph_(transforms::gradients(model, stage, drawn_without(model, set), transforms::Pooling::Set)),
       program_(graph_, set, batch, options, ranks) {
+  for (size_t i = 0; i < pools_.size(); ++i) results_.push_back(transforms::gradient_result(transforms::pool_value(i)));
   for (const std::string& name : trained_names(model, stage)) results_.push_back(transforms::gradient_result(name));
 }
 
 Differentiator::Measure Differentiator::operator()(const Weights& weights, const Counters& counters) {
   require_variables(graph_, weights);
   program_.load(weights);
-  std::vector<Vector> means = program_.means(results_, counters);
-  Vector scores = scalars(std::span(means).first(scores_));
-  means.erase(means.begin(), means.begin() + std::ssize(scores));
-  return {std::move(scores), std::move(means)};
+  // The pools settle from the innermost, and then the derivatives by them from the outermost.
+  for (size_t pass = 0;; ++pass) {
+    std::vector<Vector> means = program_.means(results_, counters);
+    Vector scores = scalars(std::span(means).first(scalars_));
+    const Vector by_pools = scalars(std::span(means).subspan(scalars_, pools_.size()));
+    if (pass < 2 * pools_.size() && pools_.revise(scores, by_pools)) {
+      program_.load(pools_.given());
+      continue;
+    }
+    means.erase(means.begin(), means.begin() + std::ssize(scores) + std::ssize(by_pools));
+    pools_.to_scores(scores);
+    return {std::move(scores), std::move(means)};
+  }
 }
 
 }  // namespace nnc::train

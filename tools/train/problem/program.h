@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/executable.h"
+#include "tools/train/problem/pools.h"
 #include "tools/train/problem/problem.h"
 #include "tools/train/problem/weights.h"
 
@@ -59,7 +60,7 @@ int64_t inference_batch(const Graph& graph);
 /// Throws `Error` if the graph reads a variable that `weights` lacks.
 void require_variables(const Graph& graph, const Weights& weights);
 
-/// The names of the results that hold the loss and the metrics.
+/// The names of the results that hold the loss, the metrics, and the parts of each pool.
 std::vector<std::string> score_results(const Stage& stage);
 
 /// Measures a stage's loss and metrics over a set.
@@ -76,6 +77,7 @@ class Scorer {
 
  private:
   std::vector<std::string> results_;
+  Pools pools_;
   Graph graph_;
   Program program_;
 };
@@ -94,8 +96,9 @@ class Differentiator {
   Measure operator()(const Weights& weights, const Counters& counters);
 
  private:
-  std::vector<std::string> results_;
-  size_t scores_;
+  std::vector<std::string> results_;  // the scalars, then the gradients by the pools, then those by the parameters
+  size_t scalars_;
+  Pools pools_;
   Graph graph_;
   Program program_;
 };
