@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <climits>
+#include <exception>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -48,12 +49,19 @@ void Team::Progress::await(uint32_t target) {
 
 Team::Team(std::span<const Phase> phases, int pieces, void* arena, Interlude interlude)
     : phases_(phases), arena_(arena), interlude_(std::move(interlude)), progress_(pieces) {
-  for (int piece = 1; piece < pieces; ++piece) workers_.emplace_back([this, piece] { work(piece); });
+  try {
+    for (int piece = 1; piece < pieces; ++piece) workers_.emplace_back([this, piece] { work(piece); });
+  } catch (const std::exception&) {
+    dismiss_workers();
+  }
 }
 
-Team::~Team() {
+Team::~Team() { dismiss_workers(); }
+
+void Team::dismiss_workers() {
   stopping_ = true;
   started_.advance();
+  workers_.clear();
 }
 
 void Team::run() {

@@ -18,6 +18,7 @@ class Team {
   /// Runs on the caller's thread while no piece does, and is told how many phases are done.
   using Interlude = std::function<void(size_t)>;
 
+  /// If the system refuses a thread, the caller's runs all pieces, to the same bits.
   Team(std::span<const Phase> phases, int pieces, void* arena, Interlude interlude = {});
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
@@ -36,6 +37,7 @@ class Team {
     void await(uint32_t target);
   };
 
+  void dismiss_workers();
   void run_alone();
   void run_together();
   void work(int piece);

@@ -1,8 +1,12 @@
+#include <pthread.h>
 #include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <fstream>
 #include <limits>
 #include <numeric>
 
@@ -57,6 +61,24 @@ TEST(Team, WakesFromSleep) { expect_relay(3, 10, std::chrono::milliseconds(3)); 
 TEST(Team, TwoRunAtOnce) {
   const std::jthread other([] { expect_relay(2, 2000); });
   expect_relay(2, 2000);
+}
+
+TEST(Team, RunsAloneIfALaterThreadCannotStart) {
+  const auto with_room_for_two_stacks = [] {
+    constexpr size_t stack_bytes = size_t{1} << 30U;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_setattr_default_np(&attributes);
+    size_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlimit room{pages * getpagesize() + 5 * stack_bytes / 2, RLIM_INFINITY};
+    if (setrlimit(RLIMIT_AS, &room) != 0) std::_Exit(2);
+    alarm(60);
+    expect_relay(8, 10);
+    std::_Exit(testing::Test::HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(with_room_for_two_stacks(), testing::ExitedWithCode(0), "");
 }
 
 void halve(void* arena, int64_t piece) {
