@@ -27,8 +27,10 @@ std::string digest(llvm::StringRef key, llvm::StringRef object = {}) {
 /// Empty if the user has no cache folder.
 std::string cache_folder() {
   if (const char* chosen = std::getenv("NNC_CACHE_DIR")) return chosen;
-  llvm::SmallString<0> folder;
-  return llvm::sys::path::cache_directory(folder) ? std::string(folder) + "/nnc" : "";
+  // A relative path would leave a cache in every working folder.
+  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches && *caches == '/') return std::string(caches) + "/nnc";
+  llvm::SmallString<0> home;
+  return llvm::sys::path::home_directory(home) && home.starts_with("/") ? std::string(home) + "/.cache/nnc" : "";
 }
 
 // LLVM prunes only the files whose names start like this.
