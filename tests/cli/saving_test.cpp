@@ -50,7 +50,7 @@ TEST_F(Cli, FiftyKillsChangeNoBit) {
 TEST_F(Cli, AnInterruptionSavesAndHasStatus130) {
   for (const int signal : {SIGINT, SIGTERM}) {
     fs::remove("w");
-    const pid_t child = start(endless);
+    const pid_t child = start(endless + " --restart");
     await_write(child, "w");
     kill(child, signal);
     EXPECT_EQ(finish(child).status, 130);
@@ -173,7 +173,7 @@ TEST_F(Cli, ASecondRunCannotTakeTheSameOutput) {
   expect_failure("train line.nn --data line.csv -o w", "another run");
   kill(first, SIGKILL);
   finish(first);
-  run("train line.nn --data line.csv -o w");
+  run("train line.nn --data line.csv -o w --restart");
 }
 
 TEST_F(Cli, AClosedPipeIsNotACrash) {

@@ -1,6 +1,6 @@
 find_program(MPIRUN mpirun)
 if(TARGET nnc_mpi AND MPIRUN)
-  nnc_test(mpi_tests nnc_runtime nnc_test_program)
+  nnc_test(mpi_tests nnc_job nnc_test_program)
   target_compile_definitions(mpi_tests PRIVATE NNC_MPIRUN="${MPIRUN}")
 else()
   message(WARNING "Open MPI was not found, so its tests are left out")

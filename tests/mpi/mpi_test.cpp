@@ -11,6 +11,7 @@
 #include "runtime/machine.h"
 #include "tests/support/program/harness.h"
 #include "tools/data/array/safetensors.h"
+#include "tools/mpi/binding.h"
 
 namespace nnc::testing {
 namespace {
@@ -275,6 +276,39 @@ TEST_F(Mpi, RanksThatDifferOnlyInValidationAreRefused) {
   expect_failure("train line.nn --data line.csv --valid line.csv", "ranks 0 and 1 have different models");
 }
 
+TEST_F(Mpi, WeightsThatDriftApartAreNotSaved) {
+  write("other.c", "float fmodf(float x, float y) { return x < 100 ? y / 2 : y / 3; }\n");
+  write("usual.c", "float fmodf(float x, float y) { return y / 2; }\n");
+  ASSERT_EQ(std::system("cc -shared -fPIC usual.c -o 0.so && cc -shared -fPIC other.c -o 1.so"), 0);
+  write("libm",
+        "#!/bin/sh\nASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 LD_PRELOAD=./$OMPI_COMM_WORLD_RANK.so exec "
+        "\"$@\"\n");
+  fs::permissions("libm", fs::perms::owner_all);
+  write("m.nn", "param w = 0.0\ntrain { loss = w; optimizer = sgd(float(step) % 0.3); steps = 500 }\n");
+  use_ranks(2, "./libm");
+  expect_failure("train m.nn -o w --checkpoint-every 0", "ranks 0 and 1 have different weights after step");
+  EXPECT_GT(tensor("w", "w").at(0), -0.15 * 100);
+}
+
+TEST(Binding, IsSeenInTheOptionsAndVariablesOfOpenMpi5) {
+  using Words = std::vector<std::string>;
+  for (const Words& words : {Words{"mpirun", "--bind-to", "core", "nnc"},
+                             {"mpirun", "--map-by", "node:PE=4", "nnc"},
+                             {"mpirun", "--map-by=pe-list=0,1", "nnc"},
+                             {"mpirun", "--prtemca", "hwloc_default_cpu_list", "0-3", "nnc"}})
+    EXPECT_TRUE(mpi::chooses_cores(words)) << words[1];
+  const Words plain{"mpirun", "--map-by", "node", "nnc", "train", "rankfile", "--set", "shape=3"};
+  EXPECT_FALSE(mpi::chooses_cores(plain));
+
+  for (const auto& [name, value, is_choice] : {std::tuple{"PRTE_MCA_hwloc_default_binding_policy", "core", true},
+                                               {"PRTE_MCA_rmaps_default_mapping_policy", "rankfile:file=r", true},
+                                               {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe", false}}) {
+    setenv(name, value, 1);
+    EXPECT_EQ(mpi::chooses_cores(plain), is_choice) << name << "=" << value;
+    unsetenv(name);
+  }
+}
+
 TEST_F(Mpi, ACheckpointOfManyMegabytesReachesEveryRank) {
   write("mixed.nn", mixed_model);
   const std::string words = "train mixed.nn --set width=300 --precision f64 -o ";
@@ -349,7 +383,7 @@ TEST_F(Mpi, APlainRunLoadsNoMpi) {
   const std::string words = "train line.nn --data line.csv --steps 2000000000 --checkpoint-every 0 --quiet";
   for (const bool is_job : {false, true}) {
     if (is_job) use_ranks(2);
-    const pid_t child = start(words);
+    const pid_t child = start(words + " --restart");
     await_write(child, "line.safetensors");
     const pid_t program = is_job ? children(child).front() : child;
     EXPECT_EQ(loads_mpi(program), is_job);

@@ -4,13 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <string>
 
 #include "runtime/machine.h"
+#include "tools/mpi/binding.h"
 
 namespace nnc::mpi {
 namespace {
@@ -44,16 +43,17 @@ pid_t launcher() {
   return getppid();
 }
 
-/// `mpirun` passes its options on as variables. A plain `--map-by` says where ranks go, not how many cores each gets.
-bool user_chose_cores() {
-  const auto option = [](const std::string& name) { return std::getenv(("OMPI_MCA_" + name).c_str()); };
-  constexpr std::array names{"hwloc_base_binding_policy", "hwloc_base_bind_to_core",
-                             "hwloc_base_bind_to_socket", "hwloc_base_cpu_list",
-                             "hwloc_base_cpu_set",        "hwloc_base_slot_list",
-                             "rmaps_base_cpus_per_proc",  "rmaps_base_cpus_per_rank",
-                             "rmaps_rank_file_path",      "orte_rankfile"};
-  const char* mapping = option("rmaps_base_mapping_policy");
-  return std::ranges::any_of(names, option) || (mapping != nullptr && strcasestr(mapping, "pe=") != nullptr);
+std::vector<std::string> words_of_launcher() {
+  std::ifstream command("/proc/" + std::to_string(launcher()) + "/cmdline");
+  std::vector<std::string> words;
+  for (std::string word; getline(command, word, '\0');) words.push_back(word);
+  return words;
+}
+
+/// Only the ranks on `mpirun`'s own machine see its words.
+bool user_chose_cores(World& world) {
+  const std::vector<std::string> answers = world.gather(chooses_cores(words_of_launcher()) ? "yes" : "");
+  return std::ranges::count(answers, "yes") > 0;
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ void share_cores(World& world) {
   const cpu_set_t own = cores_of(0);
   const cpu_set_t launchers = cores_of(launcher());
   const int neighbours = static_cast<int>(seats_on_this_machine(world).size());
-  if (!user_chose_cores() && CPU_COUNT(&own) < CPU_COUNT(&launchers) / neighbours)
+  if (!user_chose_cores(world) && CPU_COUNT(&own) < CPU_COUNT(&launchers) / neighbours)
     sched_setaffinity(0, sizeof launchers, &launchers);
 
   cpu_set_t all{};

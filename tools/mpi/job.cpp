@@ -26,9 +26,26 @@ constexpr size_t piece_bytes = 1 << 20;
 
 World* world = nullptr;
 
-int job_size() {
-  const char* size = std::getenv("OMPI_COMM_WORLD_SIZE");
-  return size != nullptr ? std::atoi(size) : 0;
+int count_in(const char* variable) {
+  const char* count = std::getenv(variable);
+  return count != nullptr ? std::atoi(count) : 0;
+}
+
+int job_size() { return count_in("OMPI_COMM_WORLD_SIZE"); }
+
+/// Each task would repeat all the work, and write the same files. `SLURM_NTASKS` is set in a batch script too.
+void refuse_other_launchers() {
+  for (const auto& [variable, launcher] :
+       {std::pair{"SLURM_STEP_NUM_TASKS", "Slurm's srun"}, {"PMI_SIZE", "another MPI's launcher"}}) {
+    if (const int tasks = count_in(variable); tasks > 1) {
+      throw Error(
+          fmt::format("this is one of {} tasks that {} started, and they cannot share the work", tasks, launcher), {},
+          {{{},
+            fmt::format("start one task, or use Open MPI's mpirun; for separate runs, start each as "
+                        "`env -u {} nnc ...`",
+                        variable)}});
+    }
+  }
 }
 
 void send_file(runtime::Ranks& ranks, const std::filesystem::path& path) {
@@ -58,6 +75,7 @@ File receive_file(runtime::Ranks& ranks, const std::filesystem::path& path) {
 bool is_under_mpirun() { return job_size() > 0; }
 
 void join() {
+  if (!is_under_mpirun()) refuse_other_launchers();
   if (job_size() < 2) return;
   // Global, since Open MPI's own plug-ins may look for its symbols.
   void* module = dlopen("libnnc_mpi.so", RTLD_NOW | RTLD_GLOBAL);

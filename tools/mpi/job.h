@@ -13,6 +13,7 @@ namespace nnc::mpi {
 bool is_under_mpirun();
 
 /// Starts MPI, and takes this rank's part of its machine. Outside a job it loads nothing.
+/// Throws `Error` in one of several tasks that something else than `mpirun` started.
 void join();
 
 /// Those of the job that was joined, or else this process alone.

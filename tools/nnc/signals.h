@@ -3,7 +3,8 @@
 
 namespace nnc::cli {
 
-/// An interruption ends the program with status 130. A closed pipe or a size limit is just a failed write.
+/// An interruption ends the program with status 130. A closed pipe or a size limit is just a failed write,
+/// and a mapped file that shrinks is a fault with status 1.
 void handle_signals();
 
 /// From now on an interruption only makes `interrupted` true, so that work can be saved first.

@@ -1,5 +1,6 @@
 #include "tools/nnc/terminal.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -22,11 +23,27 @@ std::string_view environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+int output_error = 0;
+
 }  // namespace
 
 void print(std::string_view text) {
+  try_to_print(text);
+  require_printed();
+}
+
+void try_to_print(std::string_view text) {
   const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  if (!written && errno != EPIPE && errno != EIO) fail("cannot write to standard output: {}", std::strerror(errno));
+  if (!written && errno != EPIPE && errno != EIO) output_error = errno;
+}
+
+void require_printed() {
+  if (output_error != 0) fail("cannot write to standard output: {}", std::strerror(output_error));
+}
+
+void reserve_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
 }
 
 void note(const Arguments& arguments, std::string_view text) {

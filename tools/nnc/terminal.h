@@ -14,6 +14,13 @@ namespace nnc::cli {
 /// Writes to standard output at once. Throws `Error` if that fails, unless only because nobody is reading.
 void print(std::string_view text);
 
+/// The same in two steps, for work that must go on even if its log cannot be written.
+void try_to_print(std::string_view text);
+void require_printed();
+
+/// Puts /dev/null in the place of a standard stream that is closed, or the next file to be opened would get its text.
+void reserve_standard_streams();
+
 /// A line on standard error, unless `--quiet`.
 void note(const Arguments& arguments, std::string_view text);
 

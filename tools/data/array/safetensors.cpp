@@ -206,8 +206,9 @@ std::string encode_safetensors(const Safetensors& contents) {
 }
 
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorHeading>& tensors,
-                       const std::map<std::string, std::string>& metadata, const FetchValues& fetch) {
-  OutputFile file(path);
+                       const std::map<std::string, std::string>& metadata, const FetchValues& fetch,
+                       const std::filesystem::path& original) {
+  OutputFile file(path, original);
   encode(tensors, metadata, fetch, [&](std::string_view piece) { file.write(piece); });
   file.commit();
 }

@@ -48,7 +48,9 @@ using TensorValues = std::variant<std::span<const double>, std::span<const int64
 using FetchValues = std::function<TensorValues(const std::string& name)>;
 
 /// Writes the file atomically, a tensor at a time, so that the tensors need never be in memory together.
+/// It is open to nobody that `original` is closed to.
 void write_safetensors(const std::filesystem::path& path, const std::map<std::string, TensorHeading>& tensors,
-                       const std::map<std::string, std::string>& metadata, const FetchValues& fetch);
+                       const std::map<std::string, std::string>& metadata, const FetchValues& fetch,
+                       const std::filesystem::path& original = {});
 
 }  // namespace nnc::data

@@ -12,20 +12,20 @@
 
 #include "ir/diagnostic.h"
 #include "runtime/machine.h"
+#include "tools/data/files/mapping.h"
 
 namespace nnc::data {
 namespace {
 
 constexpr size_t mebibyte = 1 << 20;
-// Smaller files are copied, so that saving over one does not disturb a run.
 constexpr size_t smallest_mapped_file = 16 * mebibyte;
 // Larger buffers come straight from the system, so that freeing one gives its memory back.
 constexpr size_t smallest_mapped_buffer = mebibyte / 4;
 constexpr size_t huge_page = 2 * mebibyte;
 constexpr double largest_deflate_ratio = 1032;
 
-std::shared_ptr<char> map(size_t size, int protection, int flags, int descriptor, std::string_view what) {
-  void* address = mmap(nullptr, size, protection, flags, descriptor, 0);
+std::shared_ptr<char> map_zeros(size_t size, std::string_view what) {
+  void* address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) fail("{} needs {} MiB of memory, which the system refused", what, size / mebibyte + 1);
   return {static_cast<char*>(address), [size](char* begin) { munmap(begin, size); }};
 }
@@ -68,7 +68,7 @@ Buffer allocate(double size, std::string_view what) {
   require_memory(size, what);
   auto count = static_cast<size_t>(size);
   if (count < smallest_mapped_buffer) return {{new char[count](), std::default_delete<char[]>()}, count};
-  Buffer buffer{map(count, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, what), count};
+  Buffer buffer{map_zeros(count, what), count};
   if (count >= 4 * huge_page) madvise(buffer.data.get(), count, MADV_HUGEPAGE);
   return buffer;
 }
@@ -78,6 +78,8 @@ Bytes copy_bytes(std::string_view bytes) {
   std::copy(bytes.begin(), bytes.end(), buffer.data.get());
   return buffer.bytes();
 }
+
+uint32_t checksum(std::span<const std::byte> bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
 
 Bytes gunzip(Bytes bytes, const std::string& name) {
   std::string_view rest = bytes.view;
@@ -119,7 +121,7 @@ Bytes read_file(const std::filesystem::path& path) {
   if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode)) fail("cannot read {}: it is a device", name);
   const auto size = static_cast<size_t>(status.st_size);
   if (!S_ISREG(status.st_mode) || size < smallest_mapped_file) return gunzip(read_stream(file.get(), size, name), name);
-  auto mapping = map(size, PROT_READ, MAP_SHARED, fileno(file.get()), name);
+  const std::shared_ptr<const char> mapping = map_file(fileno(file.get()), size, name);
   return gunzip({{mapping.get(), size}, mapping, true}, name);
 }
 

@@ -1,8 +1,10 @@
 // Blocks of memory, and files as such blocks.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -38,6 +40,9 @@ struct Buffer {
 void require_memory(double size, std::string_view what);
 Buffer allocate(double size, std::string_view what);
 Bytes copy_bytes(std::string_view bytes);
+
+/// CRC-32, which takes about as long as reading the bytes.
+uint32_t checksum(std::span<const std::byte> bytes);
 
 /// Inflates gzip; other bytes are returned as they are.
 Bytes gunzip(Bytes bytes, const std::string& name);

@@ -7,10 +7,12 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <fstream>
 #include <random>
 #include <utility>
 
 #include "ir/diagnostic.h"
+#include "tools/data/files/access.h"
 
 namespace nnc::data {
 namespace {
@@ -21,6 +23,7 @@ constexpr std::string_view temporary_prefix = ".nnc-";
 constexpr std::string_view temporary_suffix = ".tmp";
 // No run that is still alive leaves its file alone for this long, whatever the clocks of a cluster say.
 constexpr std::chrono::hours age_of_abandoned{24};
+constexpr int most_links = 40;  // as Linux follows
 
 [[noreturn]] void cannot_write(const fs::path& path, int error = errno) {
   fail("cannot write {}: {}", path.string(), std::strerror(error));
@@ -30,14 +33,6 @@ constexpr std::chrono::hours age_of_abandoned{24};
 bool is_stream(const fs::path& path) {
   std::error_code ignored;
   return fs::is_other(path, ignored) || path == "/dev/stdout" || path.parent_path() == "/dev/fd";
-}
-
-/// Writing through a link changes the file that it points to.
-fs::path followed(const fs::path& path) {
-  std::error_code error;
-  if (!fs::is_symlink(path, error)) return path;
-  fs::path target = fs::canonical(path, error);
-  return error ? path : target;
 }
 
 fs::path temporary_beside(const fs::path& path) {
@@ -71,8 +66,6 @@ bool give_name(int descriptor, const fs::path& name) {
   return linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
 }
 
-fs::path previous_of(const fs::path& path) { return path.string() + ".prev"; }
-
 void sync_folder_of(const fs::path& path) {
   int folder = open(folder_of(path).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (folder < 0) return;
@@ -80,22 +73,40 @@ void sync_folder_of(const fs::path& path) {
   close(folder);
 }
 
-}  // namespace
-
-// The file keeps its own name throughout, so that no moment is without it.
-void keep_previous(const fs::path& given) {
-  const fs::path path = followed(given);
-  std::error_code error;
-  if (!fs::exists(path, error)) return;
-  const fs::path temporary = temporary_beside(path);
-  fs::create_hard_link(path, temporary, error);
-  if (error) fs::copy_file(path, temporary, error);  // some file systems have no links
-  if (!error) fs::rename(temporary, previous_of(path), error);
-  unlink(temporary.c_str());
-  if (error) cannot_write(previous_of(path), error.value());
+void copy_contents(const fs::path& from, const fs::path& to) {
+  std::ifstream source(from, std::ios::binary);
+  OutputFile copy(to, from);
+  for (std::string piece(1 << 20, '\0'); source.read(piece.data(), std::ssize(piece)).gcount() > 0;)
+    copy.write({piece.data(), static_cast<size_t>(source.gcount())});
+  if (!source.eof()) fail("cannot read {}: {}", from.string(), std::strerror(errno));
+  copy.commit();
 }
 
-OutputFile::OutputFile(const fs::path& path) : is_stream_(is_stream(path)), path_(is_stream_ ? path : followed(path)) {
+}  // namespace
+
+fs::path followed(fs::path path) {
+  std::error_code error;
+  for (int links = 0; links < most_links && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return path;
+}
+
+fs::path previous_of(const fs::path& path) { return followed(path).string() + ".prev"; }
+
+// The file keeps its own name throughout, so that no moment is without it.
+void keep_as(const fs::path& path, const fs::path& name) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return;
+  const fs::path temporary = temporary_beside(name);
+  fs::create_hard_link(followed(path), temporary, error);
+  if (error) return copy_contents(path, name);  // some file systems have no links
+  fs::rename(temporary, name, error);
+  unlink(temporary.c_str());
+  if (error) cannot_write(name, error.value());
+}
+
+OutputFile::OutputFile(const fs::path& path, const fs::path& original)
+    : is_stream_(is_stream(path)), path_(is_stream_ ? path : followed(path)) {
   if (is_stream_) {
     descriptor_ = open(path_.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (descriptor_ < 0) cannot_write(path);
@@ -105,14 +116,19 @@ OutputFile::OutputFile(const fs::path& path) : is_stream_(is_stream(path)), path
   const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists ? access(path_.c_str(), W_OK) != 0 : errno != ENOENT) cannot_write(path);
   if (S_ISDIR(old.st_mode) || !path_.has_filename()) cannot_write(path, EISDIR);
-  const mode_t mode = exists ? old.st_mode & 0777 : 0666;
+  // Whoever opens a file keeps it open, so it starts with no more than it will have.
+  struct stat limit = {};
+  const bool has_original = stat(original.c_str(), &limit) == 0 && S_ISREG(limit.st_mode);
+  const mode_t mode = exists ? 0600 : has_original ? 0666 & (limit.st_mode | S_IRWXU) : 0666;
   descriptor_ = open_unnamed(folder_of(path_), mode);
   if (descriptor_ < 0) {
     temporary_ = temporary_beside(path_);
     descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   }
   if (descriptor_ < 0) cannot_write(path);
-  if (exists) fchmod(descriptor_, mode);
+  if (exists) copy_access(descriptor_, path_);
+  if (has_original && !exists) adopt_group(descriptor_, original);
+  if (has_original) limit_access(descriptor_, original);
 }
 
 OutputFile::~OutputFile() {
@@ -137,7 +153,7 @@ int64_t OutputFile::seek(int64_t offset, int whence) {
 void OutputFile::commit(Previous previous) {
   if (is_stream_) return;
   if (fsync(descriptor_) != 0) cannot_write(path_);
-  if (previous == Previous::Keep) keep_previous(path_);
+  if (previous == Previous::Keep) keep_as(path_, previous_of(path_));
   // Only a rename replaces a file in one step, so an unnamed file needs a name for a moment.
   if (temporary_.empty()) {
     temporary_ = temporary_beside(path_);

@@ -14,7 +14,8 @@ enum class Previous : bool { Discard, Keep };
 /// Collects bytes in a temporary file beside `path`, which only `commit` replaces. Failures throw `Error`.
 class OutputFile {
  public:
-  explicit OutputFile(const std::filesystem::path& path);
+  /// A file that is replaced stays open to the same people. If the bytes come from `original`, to none that it is not.
+  explicit OutputFile(const std::filesystem::path& path, const std::filesystem::path& original = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();
@@ -32,8 +33,13 @@ class OutputFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes, Previous previous = Previous::Discard);
 
-/// Gives the file at `path`, if any, a second name with `.prev` added.
-void keep_previous(const std::filesystem::path& path);
+/// The file that writing to `path` changes: the end of its chain of links, whether or not that exists.
+std::filesystem::path followed(std::filesystem::path path);
+
+std::filesystem::path previous_of(const std::filesystem::path& path);
+
+/// Gives the file at `path`, if any, a second name, in one step.
+void keep_as(const std::filesystem::path& path, const std::filesystem::path& name);
 
 /// Throws `Error` now, before any work is done, if `path` cannot be written or is one of `inputs` by any name.
 /// Also clears its folder of temporary files that killed runs left there.

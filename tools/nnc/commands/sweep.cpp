@@ -9,6 +9,7 @@
 
 #include <fmt/ranges.h>
 
+#include "tools/data/files/mapping.h"
 #include "tools/mpi/job.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
@@ -157,8 +158,10 @@ Status run_sweep(const Arguments& given) {
   check_output(arguments.plot, arguments, trials.front().problem);
   note_ranks(arguments, ranks, trials.front().problem.options.threads);
 
+  data::copy_unleased_files();
   std::atomic<size_t> done = 0;
   const auto ended = [&](size_t trial, const train::Outcome& outcome, size_t share) {
+    data::require_unchanged_files();
     note(arguments, fmt::format("run {} of {}{}: {}", ++done, share, ranks.count > 1 ? " on this rank" : "",
                                 label({outcome, choices[trial]})));
   };

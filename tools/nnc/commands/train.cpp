@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "tools/data/files/mapping.h"
 #include "tools/mpi/job.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
@@ -55,27 +56,42 @@ Status run_train(const Arguments& given) {
   note_ranks(arguments, ranks, problem.options.threads);
   train::Trainer trainer(problem, run.setup.plan, std::move(run.state));
 
+  const auto save = [&] {
+    const train::State& state = trainer.state();
+    require_same_weights(ranks, state);
+    if (saver) saver->save(trainer, state);
+  };
+
+  data::copy_unleased_files();
   defer_interruptions();
   bool finished = false;
   try {
     Progress progress(arguments, trainer);
     finished = run_stages(trainer, progress, [&] {
-      if (saver && saver->is_due() && !trainer.stage_is_over()) saver->save(trainer);
-      return !interrupted();
+      data::require_unchanged_files();
+      if (on_any(ranks, saver && saver->is_due(trainer))) save();
+      return !interrupted() && !data::file_about_to_change();
     });
-    if (saver) saver->save(trainer);
-  } catch (const train::Diverged&) {
+    save();
+  } catch (train::Diverged& diverged) {
+    data::require_unchanged_files();
+    if (const auto kept = saver ? saver->fall_back() : std::nullopt) diverged.notes.push_back({{}, *kept});
     write_plot(arguments, problem.model, trainer);
     throw;
   }
   write_plot(arguments, problem.model, trainer);
 
+  if (const auto file = data::file_about_to_change(); file && !finished) {
+    fail("{} is being rewritten, and is too large to copy; stopped after step {}, and saved to {}", *file,
+         grouped(trainer.position().step), arguments.output);
+  }
   if (!finished) {
     note(arguments, fmt::format("interrupted after step {}, and saved to {}; add --resume to continue",
                                 grouped(trainer.position().step), arguments.output));
     return Status::Interrupted;
   }
   print_summary(arguments, problem.model, trainer.state(), elapsed.seconds());
+  require_printed();
   return Status::Success;
 }
 

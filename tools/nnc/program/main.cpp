@@ -288,7 +288,7 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
   compile.option("-o,--output", a.output, "FILE", "NAME.o, NAME.a or NAME.so; NAME.h goes beside it")->required();
   compile.model().weights("The weights to build in; the initial ones by default").outputs();
   compile.flag("--train", a.trains, "Add NAME_train, one step of the last stage");
-  compile.stage().batch("The most examples in that step");
+  compile.stage().batch("The most examples at once; 1 gives the smallest struct");
   compile.option("--steps", a.steps, "N", "How many steps there will be, for a schedule")->check(at_least(1));
   compile.option("--target", a.target, "TRIPLE", "Compile for another system, such as aarch64-linux-gnu");
   compile.json().machine();
@@ -389,6 +389,7 @@ Ending run(int argc, char** argv) {
 }  // namespace nnc::cli
 
 int main(int argc, char** argv) {
+  nnc::cli::reserve_standard_streams();
   nnc::cli::handle_signals();
   const auto [status, complaint] = nnc::cli::run(argc, argv);
   nnc::mpi::leave(static_cast<int>(status), complaint);

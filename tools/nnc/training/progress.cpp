@@ -38,8 +38,7 @@ Progress::Progress(const Arguments& arguments, train::Trainer& trainer)
 Progress::~Progress() {
   trainer_.on_epoch = nullptr;
   erase_bar();
-  std::fputs(lines_.c_str(), stdout);  // the epochs before a failure
-  std::fflush(stdout);
+  try_to_print(lines_);  // the epochs before a failure
 }
 
 void Progress::begin_stage() {
@@ -85,7 +84,7 @@ void Progress::update() {
   const bool redraw = is_due || (bar_is_drawn_ && !lines_.empty());
   if (!lines_.empty()) {
     erase_bar();
-    print(std::exchange(lines_, {}));
+    try_to_print(std::exchange(lines_, {}));
   }
   if (!redraw) return;
   std::fputs(("\r" + bar() + "\033[K").c_str(), stderr);

@@ -10,16 +10,6 @@
 namespace nnc::cli {
 namespace {
 
-std::string digest(const train::Weights& weights) {
-  std::string text;
-  for (const auto& [name, array] : weights) {
-    const auto bytes = std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, array.values);
-    const size_t hash = std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-    text += fmt::format("{} {}\n", name, hash);
-  }
-  return text;
-}
-
 std::string settings_of(const train::Problem& problem, const train::Plan& plan) {
   std::string text = fmt::format("{} {} {}", plan.seed, plan.shuffle, static_cast<int>(problem.options.precision));
   for (const train::Schedule& schedule : train::schedules(problem, plan))
@@ -62,9 +52,23 @@ void require_same_run(runtime::Ranks& ranks, const train::Problem& problem, cons
   mpi::require_same(ranks, problem.data ? problem.data->fingerprint : "", "data");
   mpi::require_same(ranks, train::source_fingerprint(problem), "models, or consts");
   mpi::require_same(ranks, settings_of(problem, plan), "flags, or lengths of stages");
-  mpi::require_same(ranks, digest(weights), "--weights");
+  mpi::require_same(ranks, train::digest(weights), "--weights");
   mpi::require_same(ranks, instruction_set(problem.options),
                     "vector instructions: name a CPU that all can stand in for, such as --cpu x86-64-v3");
+}
+
+void require_same_weights(runtime::Ranks& ranks, const train::State& state) {
+  if (ranks.count == 1) return;
+  mpi::require_same(ranks, train::digest(state.weights),
+                    fmt::format("weights after step {}, so these are not saved. Do their machines have the same libm, "
+                                "and sound memory?",
+                                grouped(state.position.step)));
+}
+
+bool on_any(runtime::Ranks& ranks, bool condition) {
+  float count = condition ? 1 : 0;
+  ranks.sum({reinterpret_cast<std::byte*>(&count), sizeof count});
+  return count > 0;
 }
 
 }  // namespace nnc::cli

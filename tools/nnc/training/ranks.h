@@ -19,4 +19,10 @@ void note_ranks(const Arguments& arguments, const runtime::Ranks& ranks, int thr
 void require_same_run(runtime::Ranks& ranks, const train::Problem& problem, const train::Plan& plan,
                       const train::Weights& weights);
 
+/// Each rank updates its own copy of the weights. Throws `Error` if they have drifted apart.
+void require_same_weights(runtime::Ranks& ranks, const train::State& state);
+
+/// Whether it holds on some rank.
+bool on_any(runtime::Ranks& ranks, bool condition);
+
 }  // namespace nnc::cli

@@ -1,9 +1,12 @@
 #include "tools/nnc/training/saver.h"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <utility>
 
+#include "tools/data/files/access.h"
+#include "tools/data/files/bytes.h"
 #include "tools/nnc/open.h"
 
 namespace nnc::cli {
@@ -14,51 +17,113 @@ namespace fs = std::filesystem;
 constexpr double usual_checkpoint_seconds = 30;
 constexpr double work_per_checkpoint = 100;  // so that a slow disk takes 1% of the time at most
 
-void check_outputs(Arguments arguments, const train::Problem& problem, bool is_file) {
-  const auto place = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(path)); };
+void check_outputs(Arguments arguments, const train::Problem& problem, const train::RunFiles& files, bool is_file) {
+  const auto place = [](const std::string& path) { return fs::weakly_canonical(fs::absolute(data::followed(path))); };
   if (!arguments.plot.empty() && place(arguments.plot) == place(arguments.output)) {
     throw UsageError("--plot and -o name the same file");
   }
   check_output(arguments.plot, arguments, problem);
   if (!is_file) return;
-  check_output(train::checkpoint_path(arguments.output), arguments, problem);
+  check_output(files.checkpoint, arguments, problem);
   // Training on in place is fine, since the old file is kept. A save that failed may have given it both names.
   std::error_code ignored;
   if (fs::equivalent(arguments.weights, arguments.output, ignored)) arguments.weights.clear();
   check_output(arguments.output, arguments, problem);
-  if (fs::exists(arguments.output)) check_output(arguments.output + ".prev", arguments, problem);
+  if (fs::exists(arguments.output)) check_output(files.previous, arguments, problem);
+  for (const fs::path& file : {files.stage, files.diverged})
+    if (fs::exists(file)) check_output(file, arguments, problem);
+}
+
+/// Empty unless the file has this model's weights and nothing else.
+std::string digest_of_file(const fs::path& path, const train::Problem& problem) try {
+  train::WeightsFile file = train::read_weights(path);
+  const train::Weights weights = train::take_variables(file, problem);
+  return file.tensors.empty() ? train::digest(weights) : "";
+} catch (const Error&) {
+  return "";
+}
+
+bool is_in_last_stage(const train::Trainer& trainer) {
+  return trainer.position().schedule + 1 >= trainer.schedules().size();
 }
 
 }  // namespace
 
-Saver::Saver(const Arguments& arguments) : arguments_(arguments) {
+Saver::Saver(const Arguments& arguments) : arguments_(arguments), files_(train::files_of_run(arguments.output)) {
   data::check_writable(arguments.output);
-  if (!fs::exists(arguments.output) || fs::is_regular_file(arguments.output)) lock_.emplace(arguments.output);
+  if (fs::exists(arguments.output) && !fs::is_regular_file(arguments.output)) return;
+  lock_.emplace(arguments.output);
+  if (!arguments.resume && !arguments.restart && fs::exists(files_.checkpoint) && !train::has_finished(files_)) {
+    fail(
+        "{} holds a run that has not finished: continue it with --resume, replace it with --restart, or choose another "
+        "-o",
+        files_.checkpoint.string());
+  }
 }
 
 void Saver::begin(const Start& start) {
-  check_outputs(arguments_, start.problem, lock_.has_value());
+  check_outputs(arguments_, start.problem, files_, lock_.has_value());
   start_ = &start;
   replaces_another_ = lock_ && !start.resumed;
+  if (lock_ && start.resumed) find_own_weights();
   since_ = {};
 }
 
-bool Saver::is_due() const {
+void Saver::find_own_weights() {
+  const train::Saved& before = *start_->resumed;
+  saved_.stage_result = before.stage_result;
+  if (!fs::exists(files_.weights)) return;
+  saved_.at_output = digest_of_file(files_.weights, start_->problem);
+  const std::array own{train::digest(start_->state.result()), before.at_output, before.stage_result};
+  if (!saved_.at_output.empty() && std::ranges::count(own, saved_.at_output) > 0) return;
+  // A run that died in its first save left the file that it found, which it had already kept.
+  if (fs::is_regular_file(files_.previous) &&
+      data::read_file(files_.previous).view == data::read_file(files_.weights).view)
+    return;
+  fail(
+      "cannot resume: {0} does not have the weights of the run in {1}, and would be lost. Move it away, or train on "
+      "from it with --weights {0} --restart",
+      arguments_.output, files_.checkpoint.string());
+}
+
+bool Saver::is_due(const train::Trainer& trainer) const {
+  if (!lock_) return false;
+  if (trainer.stage_is_over()) return !is_in_last_stage(trainer);
   const double wait = std::max(usual_checkpoint_seconds, work_per_checkpoint * last_cost_);
-  return lock_ && since_.seconds() >= arguments_.checkpoint_seconds.value_or(wait);
+  return since_.seconds() >= arguments_.checkpoint_seconds.value_or(wait);
 }
 
-void Saver::save(train::Trainer& trainer) {
+void Saver::save(train::Trainer& trainer, const train::State& state) {
+  if (!lock_) return train::write_weights(arguments_.output, start_->problem, state.result(), trainer.counters());
   since_ = {};
-  const train::State& state = trainer.state();
-  // First of all, since a resumed run takes the file at -o for its own.
-  if (std::exchange(replaces_another_, false)) data::keep_previous(arguments_.output);
-  if (lock_) {
-    train::write_checkpoint(train::checkpoint_path(arguments_.output), start_->problem, start_->setup, state,
-                            trainer.optimizer_state());
+  const bool ends_stage = trainer.schedules().empty() || trainer.stage_is_over();
+  saved_.is_finished = ends_stage && is_in_last_stage(trainer);
+  const std::string digest = train::digest(state.result());
+  if (std::exchange(replaces_another_, false)) data::keep_as(files_.weights, files_.previous);
+  if (ends_stage) {
+    saved_.stage_result = digest;
+  } else if (!saved_.stage_result.empty() && saved_.at_output == saved_.stage_result) {
+    data::keep_as(files_.weights, files_.stage);
   }
+  train::write_checkpoint(files_, start_->problem, start_->setup, saved_, state, trainer.optimizer_state());
   train::write_weights(arguments_.output, start_->problem, state.result(), trainer.counters());
+  saved_.at_output = digest;
+
+  if (ends_stage || saved_.stage_result.empty()) fs::remove(files_.stage);
+  for (const fs::path& copy : {files_.checkpoint, files_.previous, files_.stage, files_.diverged})
+    data::limit_access(copy, files_.weights);
   last_cost_ = since_.lap();
+}
+
+std::optional<std::string> Saver::fall_back() {
+  if (saved_.stage_result.empty()) return std::nullopt;
+  const std::string result = fmt::format("{} has the result of the last stage that finished", arguments_.output);
+  if (saved_.at_output == saved_.stage_result) return result;
+  if (!fs::exists(files_.stage)) return std::nullopt;
+  data::keep_as(files_.weights, files_.diverged);
+  data::keep_as(files_.stage, files_.weights);
+  fs::remove(files_.stage);
+  return fmt::format("{}, and {} what this one last saved", result, files_.diverged.string());
 }
 
 }  // namespace nnc::cli

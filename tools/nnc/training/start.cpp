@@ -58,12 +58,12 @@ Start resume(Arguments arguments, train::Checkpoint saved) {
     note(arguments, fmt::format("resuming after step {} of stage {}", grouped(position.step),
                                 problem.model.stages[schedule.stage].name));
   }
-  return {std::move(problem), std::move(setup), std::move(saved.state), true};
+  return {std::move(problem), std::move(setup), std::move(saved.state), saved.saved};
 }
 
 Start start_or_resume(const Arguments& arguments, runtime::Ranks& ranks) {
   if (!arguments.resume) return start_afresh(arguments);
-  const std::filesystem::path checkpoint = train::checkpoint_path(arguments.output);
+  const std::filesystem::path checkpoint = train::files_of_run(arguments.output).checkpoint;
   std::optional<train::Checkpoint> saved;
   mpi::read_file_of_first(ranks, checkpoint, [&](const auto& file) { saved = train::read_checkpoint(file); });
   if (saved) return resume(arguments, *std::move(saved));

@@ -1,6 +1,8 @@
 // Where a training run starts: afresh, or at its checkpoint.
 #pragma once
 
+#include <optional>
+
 #include "tools/nnc/commands.h"
 #include "tools/train/files/saved.h"
 
@@ -10,7 +12,7 @@ struct Start {
   train::Problem problem;
   train::Setup setup;
   train::State state;
-  bool resumed = false;
+  std::optional<train::Saved> resumed;
 };
 
 /// Throws `Error` unless every rank starts at the same place.

@@ -5,7 +5,8 @@
 
 namespace nnc::train {
 
-/// An advisory lock on a file beside `weights`. The system releases it however the process ends.
+/// An advisory lock on a file beside `weights`, which ends however the process does. The file also names its holder,
+/// which is all that there is to go by on a file system without locks.
 class Lock {
  public:
   /// Throws `Error` if another process holds it.
@@ -15,6 +16,8 @@ class Lock {
   ~Lock();
 
  private:
+  bool take(const std::filesystem::path& weights);
+
   std::filesystem::path path_;
   int descriptor_ = -1;
 };

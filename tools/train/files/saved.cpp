@@ -1,11 +1,14 @@
 #include "tools/train/files/saved.h"
 
 #include <array>
+#include <set>
 #include <utility>
 
 #include "ir/graph/text.h"
+#include "tools/data/array/formats.h"
 #include "tools/data/array/safetensors.h"
 #include "tools/data/files/bytes.h"
+#include "tools/data/text/unicode.h"
 #include "tools/train/files/epoch_json.h"
 
 namespace nnc::train {
@@ -21,22 +24,23 @@ const std::string weights_key = "nnc";
 const std::string checkpoint_key = "nnc.checkpoint";
 
 void write(const std::filesystem::path& path, const LazyWeights& arrays,
-           const std::map<std::string, std::string>& metadata) {
+           const std::map<std::string, std::string>& metadata, const std::filesystem::path& original = {}) {
   std::map<std::string, data::TensorHeading> headings;
   for (const auto& [name, array] : arrays) headings[name] = {array.shape, array.storage};
   Array current;
-  data::write_safetensors(path, headings, metadata, [&](const std::string& name) {
+  const auto fetch = [&](const std::string& name) {
     current = {};
     current = arrays.at(name).fetch();
     return std::visit([](const auto& values) { return data::TensorValues(std::span(values)); }, current.values);
-  });
+  };
+  data::write_safetensors(path, headings, metadata, fetch, original);
 }
 
-/// Calls `parse` with the JSON under `key`, if there is any, and returns the tensors.
+/// Calls `parse` with the JSON under `key`, if there is any, and returns all the metadata.
 template <class Parse>
-Weights read(const std::filesystem::path& path, const std::string& key, Parse parse) {
-  Weights arrays;
-  const auto metadata = data::read_safetensors(path, [&](const std::string& name, const data::SavedTensor& saved) {
+std::map<std::string, std::string> read(const std::filesystem::path& path, const std::string& key, Weights& arrays,
+                                        Parse parse) {
+  auto metadata = data::read_safetensors(path, [&](const std::string& name, const data::SavedTensor& saved) {
     const Precision precision = saved.storage == Storage::F32 ? Precision::F32 : Precision::F64;
     (arrays[name] = filled({DType::Float, saved.tensor.shape}, precision)).assign(saved.tensor.values);
   });
@@ -55,7 +59,7 @@ Weights read(const std::filesystem::path& path, const std::string& key, Parse pa
   } catch (const Json::exception&) {
     fail("{} is damaged: its metadata is not what nnc writes", path.string());
   }
-  return arrays;
+  return metadata;
 }
 
 Json describe(const Problem& problem) {
@@ -85,24 +89,58 @@ std::string digest(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
-/// A path need not be UTF-8, as JSON must.
 std::string encode(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+/// A path need not be UTF-8, as JSON's text must. Such a one is a list of its bytes.
+Json describe_paths(const std::vector<std::string>& paths) {
+  Json json = Json::array();
+  for (const std::string& path : paths)
+    json.push_back(data::is_utf8(path) ? Json(path) : Json(std::vector<uint8_t>(path.begin(), path.end())));
+  return json;
+}
+
+std::vector<std::string> parse_paths(const Json& json) {
+  std::vector<std::string> paths;
+  for (const Json& path : json) {
+    std::string& text = paths.emplace_back(path.is_string() ? path.get<std::string>() : "");
+    if (!path.is_string())
+      for (const uint8_t byte : path.get<std::vector<uint8_t>>()) text += static_cast<char>(byte);
+  }
+  return paths;
+}
+
+/// Puts each tied tensor under those of its names that the model has, if any.
+void untie(WeightsFile& file, const Model& model) {
+  std::set<std::string> wanted;
+  for (const Variable& variable : model.variables) wanted.insert(variable.name);
+  std::erase_if(file.tied, [&](const auto& tie) { return !wanted.contains(tie.first); });
+  for (const auto& [name, stored] : file.tied) file.tensors[name] = file.tensors.at(stored);
+  for (const auto& [name, stored] : std::exchange(file.tied, {}))
+    if (!wanted.contains(stored)) file.tensors.erase(stored);
+}
+
+Json read_metadata(const std::filesystem::path& path, const std::string& key) {
+  return Json::parse(data::open_safetensors(data::read_file(path), path.string()).metadata[key]);
+}
 
 }  // namespace
 
 WeightsFile read_weights(const std::filesystem::path& path) {
   WeightsFile file{path};
-  file.tensors = read(path, weights_key, [&](const Json& json) {
+  const auto metadata = read(path, weights_key, file.tensors, [&](const Json& json) {
     file.metadata = parse_metadata(json);
     file.metadata.counters = {.step = json.at("step"), .steps = json.at("steps"), .epoch = json.at("epoch")};
     for (const auto& [name, values] : json.at("statistics").items()) {
       file.statistics[name] = {{static_cast<int64_t>(values.size())}, values.get<Vector>()};
     }
   });
+  for (const auto& [name, stored] : metadata)
+    if (!file.tensors.contains(name) && file.tensors.contains(stored)) file.tied[name] = stored;
   return file;
 }
 
 Weights take_variables(WeightsFile& file, const Problem& problem) {
+  untie(file, problem.model);
   Weights weights;
   for (const Variable& variable : problem.model.variables) {
     const bool is_statistic = variable.kind == Variable::Kind::Statistic;
@@ -133,27 +171,37 @@ void write_weights(const std::filesystem::path& path, const Problem& problem, co
 
 void write_arrays(const std::filesystem::path& path, const Weights& arrays) { write(path, lazy(arrays), {}); }
 
-std::filesystem::path checkpoint_path(const std::filesystem::path& weights) { return weights.string() + ".resume"; }
+RunFiles files_of_run(const std::filesystem::path& output) {
+  const std::string weights = data::followed(output);
+  RunFiles files{weights, weights + ".resume", data::previous_of(weights), weights + ".stage", weights + ".diverged"};
+  // Up to 0.2.0, a checkpoint lay beside the link.
+  std::error_code ignored;
+  const std::filesystem::path beside_link = output.string() + ".resume";
+  if (!exists(files.checkpoint, ignored) && exists(beside_link, ignored)) files.checkpoint = beside_link;
+  return files;
+}
 
 Checkpoint read_checkpoint(const std::filesystem::path& path) {
   Checkpoint checkpoint;
   Setup& setup = checkpoint.setup;
   State& state = checkpoint.state;
-  Weights arrays = read(path, checkpoint_key, [&](const Json& json) {
+  Weights arrays;
+  read(path, checkpoint_key, arrays, [&](const Json& json) {
     const auto count = [&](const char* key) {
       return json.contains(key) ? std::optional(json.at(key).get<int64_t>()) : std::nullopt;
     };
     checkpoint.metadata = parse_metadata(json);
     setup.plan = {json.at("stage"), count("epochs"), count("steps"),
                   count("batch"),   json.at("seed"), json.at("shuffle")};
-    json.at("data").get_to(setup.data);
-    json.at("valid").get_to(setup.valid);
+    setup.data = parse_paths(json.at("data"));
+    setup.valid = parse_paths(json.at("valid"));
     json.at("model_fingerprint").get_to(setup.model_fingerprint);
     setup.source_fingerprint = json.value("source_fingerprint", "");
     json.at("data_fingerprint").get_to(setup.data_fingerprint);
     state.position = {json.at("stages_done"),         json.at("step"),     json.at("ended_early"),
                       parse_numbers(json.at("sums")), json.at("examples"), json.at("best")};
     json.at("history").get_to(state.history.epochs);
+    checkpoint.saved = {json.value("finished", false), json.value("at_output", ""), json.value("stage_result", "")};
   });
   if (setup.model_fingerprint.empty()) fail("{} is not a checkpoint", path.string());
   for (auto& [name, array] : arrays) {
@@ -165,8 +213,8 @@ Checkpoint read_checkpoint(const std::filesystem::path& path) {
   return checkpoint;
 }
 
-void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup, const State& state,
-                      const LazyWeights& optimizer) {
+void write_checkpoint(const RunFiles& files, const Problem& problem, const Setup& setup, const Saved& saved,
+                      const State& state, const LazyWeights& optimizer) {
   const Plan& plan = setup.plan;
   const Position& position = state.position;
   Json json = describe(problem);
@@ -174,21 +222,44 @@ void write_checkpoint(const std::filesystem::path& path, const Problem& problem,
   if (plan.epochs) json["epochs"] = *plan.epochs;
   if (plan.steps) json["steps"] = *plan.steps;
   if (plan.batch) json["batch"] = *plan.batch;
-  json["data"] = setup.data;
-  json["valid"] = setup.valid;
+  json["data"] = describe_paths(setup.data);
+  json["valid"] = describe_paths(setup.valid);
   json["model_fingerprint"] = setup.model_fingerprint;
   json["source_fingerprint"] = setup.source_fingerprint;
   json["data_fingerprint"] = setup.data_fingerprint;
   json.update({{"stages_done", position.schedule}, {"step", position.step}, {"ended_early", position.ended_early}});
   json.update({{"sums", position.sums}, {"examples", position.examples}, {"best", position.best}});
   json["history"] = state.history.epochs;
+  json.update({{"finished", saved.is_finished}, {"at_output", saved.at_output}, {"stage_result", saved.stage_result}});
 
   LazyWeights arrays;
   for (const auto& [prefix, part] :
        {std::pair{weights_part, lazy(state.weights)}, {optimizer_part, optimizer}, {best_part, lazy(state.best)}}) {
     for (const auto& [name, array] : part) arrays[prefix + name] = array;
   }
-  write(path, arrays, {{checkpoint_key, encode(json)}});
+  write(files.checkpoint, arrays, {{checkpoint_key, encode(json)}}, files.weights);
+}
+
+bool has_finished(const RunFiles& files) try {
+  const Json checkpoint = read_metadata(files.checkpoint, checkpoint_key);
+  if (checkpoint.contains("finished")) return checkpoint.at("finished");
+  // Up to 0.2.0 it did not say, but of all stages only the last was saved at its end.
+  const Json& step = checkpoint.at("step");
+  return checkpoint.at("ended_early") == true || step == 0 ||
+         step == read_metadata(files.weights, weights_key).at("steps");
+} catch (const Error&) {
+  return false;
+} catch (const Json::exception&) {
+  return false;
+}
+
+std::string digest(const Weights& weights) {
+  std::string text;
+  for (const auto& [name, array] : weights) {
+    const auto bytes = std::visit([](const auto& values) { return std::as_bytes(std::span(values)); }, array.values);
+    text += fmt::format("{} {}\n", name, data::checksum(bytes));
+  }
+  return digest(text);
 }
 
 std::string fingerprint(const Model& model) {

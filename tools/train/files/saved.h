@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct WeightsFile {
   Weights tensors;
   Weights statistics;
   Metadata metadata;
+  std::map<std::string, std::string> tied;  // each name that safetensors' `save_model` dropped, and the one it kept
 };
 
 /// Throws `Error` if the file is damaged, or of a later format.
@@ -47,16 +49,40 @@ struct Setup {
   std::string data_fingerprint;
 };
 
+/// Where a run is kept. All lie beside the file that `-o` names or links to.
+struct RunFiles {
+  std::filesystem::path weights;
+  std::filesystem::path checkpoint;
+  std::filesystem::path previous;  // what was there before the run
+  std::filesystem::path stage;     // the result of the last stage that finished, once a later one has saved
+  std::filesystem::path diverged;  // the last weights that a stage saved before it diverged
+};
+
+RunFiles files_of_run(const std::filesystem::path& output);
+
+/// What a checkpoint knows of the run's other files, by the `digest` of their weights.
+struct Saved {
+  bool is_finished = false;
+  std::string at_output;  // as the checkpoint was written, and so still there if the run died then
+  std::string stage_result;
+};
+
 struct Checkpoint {
   Setup setup;
   Metadata metadata;
   State state;
+  Saved saved;
 };
 
-std::filesystem::path checkpoint_path(const std::filesystem::path& weights);
 Checkpoint read_checkpoint(const std::filesystem::path& path);
-void write_checkpoint(const std::filesystem::path& path, const Problem& problem, const Setup& setup, const State& state,
-                      const LazyWeights& optimizer);
+void write_checkpoint(const RunFiles& files, const Problem& problem, const Setup& setup, const Saved& saved,
+                      const State& state, const LazyWeights& optimizer);
+
+/// Whether the checkpoint is that of a run which came to its end. False if it cannot be read. It reads no tensor.
+bool has_finished(const RunFiles& files);
+
+/// Changes with any name or bit.
+std::string digest(const Weights& weights);
 
 /// Changes with anything that the stages compute, but not with comments, layout or the stages' lengths.
 /// Another nnc may build the same model a little differently, and so change it too.

@@ -7,20 +7,28 @@
 
 #include <fmt/format.h>
 
+#include "tools/data/text/unicode.h"
+
 namespace nnc::plot {
 namespace {
 
+constexpr std::string_view replacement = "\ufffd";
 constexpr int most_ticks = 7;
 constexpr double logarithmic_ratio = 25;  // beyond it, a linear axis flattens all but the largest values
 
 std::string escape(std::string_view text) {
   std::string escaped;
-  for (const char c : text) {
-    switch (c) {
+  while (!text.empty()) {
+    const auto [bytes, code] = data::first_character(text);
+    text.remove_prefix(bytes.size());
+    switch (code) {
       case '&': escaped += "&amp;"; break;
       case '<': escaped += "&lt;"; break;
       case '>': escaped += "&gt;"; break;
-      default: escaped += static_cast<unsigned char>(c) < ' ' ? ' ' : c;  // XML has no control characters
+      // XML has only UTF-8, less these and the control characters.
+      case 0xfffe:
+      case 0xffff: escaped += replacement; break;
+      default: escaped += code < 0 ? replacement : code < ' ' ? " " : bytes;
     }
   }
   return escaped;
