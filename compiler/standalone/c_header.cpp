@@ -73,8 +73,8 @@ class HeaderWriter {
                                    ? format("class({}){}", argument.classes,
                                             argument.type.shape.empty() ? "" : to_string(argument.type.shape))
                                    : to_string(argument.type);
-      text += format("/* {} {}: {} */\nenum {{ {} = {}", role, own, type, global(own + "_size"),
-                     element_count(argument.type.shape));
+      text += format("/* {} {}: {} */\nenum {{ {} = {}", argument.is_target ? "target" : role, own, type,
+                     global(own + "_size"), element_count(argument.type.shape));
       for (size_t axis = 0; axis < argument.type.shape.size(); ++axis)
         text += format(", {} = {}", global(format("{}_shape{}", own, axis)), argument.type.shape[axis]);
       if (argument.classes > 0) text += format(", {} = {}", global(own + "_classes"), argument.classes);
@@ -90,13 +90,14 @@ class HeaderWriter {
     return text;
   }
 
-  [[nodiscard]] std::string parameters(const std::vector<loop::Argument>& more, bool more_are_outputs) const {
+  [[nodiscard]] std::string parameters(const std::vector<loop::Argument>& read,
+                                       const std::vector<loop::Argument>& written = {}) const {
     Names names{"m", "count", "loss", name_ + "_model"};
     std::string text = format("{}_model* m", name_);
-    for (const auto* arguments : {&library_.inputs, &more})
+    for (const auto* arguments : {&read, &written})
       for (const loop::Argument& argument : *arguments)
-        text += format(", {}{}* {}", arguments == &more && more_are_outputs ? "" : "const ",
-                       c_type(library_.storage_of(argument)), names.take_parameter(argument.name));
+        text += format(", {}{}* {}", arguments == &read ? "const " : "", c_type(library_.storage_of(argument)),
+                       names.take_parameter(argument.name));
     return text;
   }
 
@@ -104,16 +105,19 @@ class HeaderWriter {
   std::string accessor(const std::string& tensor_name, const std::string& name) {
     const loop::Export* tensor = library_.train ? library_.train->program.find(tensor_name) : nullptr;
     if (!tensor) tensor = library_.predict_one.program.find(tensor_name);
-    if (!tensor) return "";
+    return tensor ? accessor(*tensor, name) : "";
+  }
+
+  std::string accessor(const loop::Export& tensor, const std::string& name) {
     std::string indices;
     std::string place;
-    for (size_t axis = 0; axis < tensor->shape.size(); ++axis) {
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis) {
       indices += format(", size_t i{}", axis);
-      place += format(" + i{} * {}", axis, tensor->strides[axis]);
+      place += format(" + i{} * {}", axis, tensor.strides[axis]);
     }
     return format("static inline {0}* {1}({2}_model* m{3}) {{{4}\n  return ({0}*)(void*)(m->memory + {5}){6};\n}}\n",
-                  c_type(*tensor->storage), global(name), name_, indices,
-                  tensor->shape.empty() ? "" : format(" /* {} */", to_string(tensor->shape)), tensor->offset, place);
+                  c_type(*tensor.storage), global(name), name_, indices,
+                  tensor.shape.empty() ? "" : format(" /* {} */", to_string(tensor.shape)), tensor.offset, place);
   }
 
  private:
@@ -154,11 +158,12 @@ size_t {name}_size(void);
 /* Sets the weights that were compiled in. Returns nonzero if this CPU lacks a needed feature. */
 int {name}_init({name}_model* m);
 
-/* One example. An output may share memory with an input of its size, so a recurrent state can be updated in place. */
-void {name}_predict({predict});
+/* One example. An output may share its array with an input, so a recurrent state can be updated in place.
+ * Returns nonzero, and changes nothing, if a class is out of range. */
+int {name}_predict({predict});
 
-/* `count` examples, one after another in each array. */
-void {name}_predict_batch({predict}, size_t count);
+/* The same for `count` examples, one after another in each array. */
+int {name}_predict_batch({predict}, size_t count);
 {train}
 {facts}/* Each gives the address of one element of a parameter, a state or a counter, to read or to write. */
 {accessors}
@@ -171,7 +176,8 @@ void {name}_predict_batch({predict}, size_t count);
 
 constexpr std::string_view train_form = R"(
 /* One training step on 1 to {name}_train_batch examples. Their mean loss goes to `loss`, unless that is NULL.
- * Returns nonzero, and changes nothing, for any other count, a number that is not finite or a class out of range. */
+ * Returns 1, and changes nothing, for any other count, a class out of range, an infinity, or a NaN that the model
+ * does not test for. Returns 2 if the loss was not finite, after which the weights are of no use. */
 int {name}_train({parameters}, size_t count, {real}* loss);
 enum {{ {name}_train_batch = {batch} }};
 )";
@@ -183,23 +189,34 @@ std::string c_identifier(std::string text) {
   return text.empty() || std::isdigit(text[0]) != 0 ? "n" + text : text;
 }
 
+bool is_generated_header(std::string_view text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  return line.starts_with("/* The model `") && line.find("`, compiled by nnc for ") != std::string_view::npos;
+}
+
 std::string c_header(const loop::Library& library, const std::vector<std::string>& variables, const std::string& cpu) {
   using fmt::arg;
   HeaderWriter writer(library);
   std::string facts = writer.facts(library.inputs, "input");
-  facts += writer.facts(library.targets, "target");
+  std::vector<loop::Argument> other_fields = library.training_fields;
+  std::erase_if(other_fields, [&](const loop::Argument& field) {
+    return std::ranges::count(library.inputs, field.name, &loop::Argument::name) > 0;
+  });
+  facts += writer.facts(other_fields, "input");
   facts += writer.facts(library.outputs, "output");
   std::string accessors;
   for (const auto& [name, member] : counter_members) accessors += writer.accessor(caller::counter(name), name);
   for (const std::string& name : variables) accessors += writer.accessor(name, name);
+  if (library.examples_drawn)
+    accessors += writer.accessor({.offset = *library.examples_drawn, .storage = Storage::I32}, "examples_drawn");
   const std::string train =
       !library.train
           ? ""
-          : format(train_form, arg("name", library.name), arg("parameters", writer.parameters(library.targets, false)),
+          : format(train_form, arg("name", library.name), arg("parameters", writer.parameters(library.training_fields)),
                    arg("real", c_type(library.floats)), arg("batch", library.train->batch));
   return format(header_form, arg("name", library.name), arg("cpu", cpu), arg("bytes", library.arena_bytes),
-                arg("predict", writer.parameters(library.outputs, true)), arg("train", train), arg("facts", facts),
-                arg("accessors", accessors));
+                arg("predict", writer.parameters(library.inputs, library.outputs)), arg("train", train),
+                arg("facts", facts), arg("accessors", accessors));
 }
 
 }  // namespace nnc

@@ -17,6 +17,8 @@ namespace {
 /// Code reaches the weights by 32-bit offsets, and some of their range must be left for the rest of the program.
 constexpr int64_t most_weight_bytes = 2'000'000'000;
 
+constexpr int64_t struct_alignment = 64;
+
 /// Adds what `init` must write for one program, unless an earlier one has the same variable.
 void add_initial_values(loop::Library& library, const StandaloneModel& model, const Graph& graph,
                         const loop::Program& program, std::set<int64_t>& written) {
@@ -60,11 +62,11 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
   loop::Library library{.name = model.name,
                         .floats = options.precision == Precision::F64 ? Storage::F64 : Storage::F32,
                         .inputs = model.inputs,
-                        .targets = model.targets,
                         .outputs = model.outputs,
+                        .training_fields = model.training_fields,
                         .loss = model.loss};
   options.threads = 1;
-  for (const auto* fields : {&model.inputs, &model.targets})
+  for (const auto* fields : {&model.inputs, &model.training_fields})
     for (const loop::Argument& field : *fields)
       options.data[field.name] = {library.storage_of(field), element_count(field.type.shape)};
 
@@ -82,8 +84,13 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
   // The first program lays out the weights. Training must, to give the bits of `nnc train`.
   if (model.training_step) fill(library.train.emplace(), *model.training_step, model.training_batch);
   const double one = fill(library.predict_one, model.prediction, 1);
-  const double many = fill(library.predict_many, model.prediction, model.prediction_batch);
+  const double many =
+      model.prediction_batch > 1 ? fill(library.predict_many.emplace(), model.prediction, model.prediction_batch) : one;
   library.arena_bytes = arena.bytes;
+  if (library.predict_one.program.find(caller::first_place)) {
+    library.examples_drawn = library.arena_bytes;
+    library.arena_bytes += struct_alignment;
+  }
   require_linkable(library);
 
   // A batch costs the same however short it is.

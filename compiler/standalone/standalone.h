@@ -15,10 +15,11 @@ enum class Container : uint8_t { Object, Archive, SharedLibrary };
 
 struct StandaloneModel {
   std::string name;  // a C identifier
-  std::vector<loop::Argument> inputs, targets, outputs;
+  std::vector<loop::Argument> inputs, outputs;
   Graph prediction;
   int64_t prediction_batch = 1;
 
+  std::vector<loop::Argument> training_fields;
   std::optional<Graph> training_step;
   int64_t training_batch = 1;
   std::string loss;  // the name of that result

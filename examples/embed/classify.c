@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
   for (size_t i = 0; i < fruit_x_size; ++i) x[i] = strtof(argv[1 + i], NULL);
   int32_t prediction;
   float probability[fruit_probability_size];
-  fruit_predict(&model, x, &prediction, probability);
+  if (fruit_predict(&model, x, &prediction, probability) != 0) return 1;
   printf("%s (%.0f%%)\n", fruit_label_label(prediction), 100 * probability[prediction]);
   return 0;
 }

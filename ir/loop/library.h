@@ -16,6 +16,8 @@ struct Argument {
   int64_t classes = 0;              // n for `class(n)`
   std::string tensor;               // the export that it fills or is filled from
   std::vector<std::string> labels;  // of its classes or elements, if they have names
+  bool is_target = false;
+  bool may_be_nan = false;  // in training too, since the model tests for it
 };
 
 /// A program and the most examples that a run of it takes.
@@ -36,8 +38,12 @@ struct Library {
   int64_t arena_bytes = 0;
   std::vector<Segment> initial;
 
-  std::vector<Argument> inputs, targets, outputs;
-  Entry predict_one, predict_many;
+  std::vector<Argument> inputs, outputs;
+  Entry predict_one;
+  std::optional<Entry> predict_many;
+  std::optional<int64_t> examples_drawn;  // the offset of their 32-bit count, if predicting draws random numbers
+
+  std::vector<Argument> training_fields;  // all inputs, then the targets
   std::optional<Entry> train;
   std::string loss;  // the export of `train` that holds it
 

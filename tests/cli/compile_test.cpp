@@ -136,7 +136,7 @@ TEST_F(Compile, Attention) {
       5, true);
 }
 
-TEST_F(Compile, DrawsForEachRowWhatNncPredictDoes) {
+TEST_F(Compile, DrawsForEachExampleSinceInitWhatNncPredictDoes) {
   write("model.nn", "output y = stack([uniform(), uniform(2, 3)])\n");
   const std::string csv = run("predict model.nn --examples 130 --quiet");
   const std::vector<double> expected = numbers_in(csv.substr(csv.find('\n')));
@@ -145,14 +145,119 @@ TEST_F(Compile, DrawsForEachRowWhatNncPredictDoes) {
   float y[2 * 130], again[2 * 130];
   model_predict_batch(&m, y, 130);
   for (size_t count = 1; count < 130; ++count) {
+    model_init(&m);
     model_predict_batch(&m, again, count);
-    EXPECT(memcmp(y, again, count * 2 * sizeof *y) == 0);
+    model_predict(&m, again + 2 * count);
+    model_predict_batch(&m, again + 2 * (count + 1), 129 - count);
+    EXPECT(memcmp(y, again, sizeof y) == 0 && *model_examples_drawn(&m) == 130);
   }
+  *model_examples_drawn(&m) = 0;
   model_predict(&m, again);
   EXPECT(again[0] == y[0]);
   for (int i = 0; i < 2 * 130; ++i) printf("%.9g\n", y[i]);)"));
   ASSERT_EQ(actual.size(), expected.size());
   for (size_t index = 0; index < actual.size(); ++index) ASSERT_NEAR(actual[index], expected[index], 1e-6) << index;
+}
+
+TEST_F(Compile, OutputsOfAnySizeShareArraysWithInputs) {
+  write("model.nn",
+        "input a: float[2]\ninput b: float[3]\noutput longer = concat([a, b])\noutput shorter = sum(a) - sum(b)\n");
+  for (const char* flags : {"", "--batch 1"}) {
+    run(format("compile model.nn -o model.a --quiet {}", flags));
+    run_main(R"(
+  static float a[2 * 200], b[3 * 200], longer[5 * 200], shorter[200], first[5 * 200], second[3 * 200];
+  for (int i = 0; i < 3 * 200; ++i) b[i] = (float)(i * i % 97), a[i % 400] = (float)i;
+  for (size_t count = 0; count <= 200; ++count) {
+    EXPECT(model_predict_batch(&m, a, b, longer, shorter, count) == 0);
+    for (size_t offset = 0; offset <= count; offset += count / 2 + 1) {
+      memcpy(first + offset, a, count * 2 * sizeof *a);
+      memcpy(second, b, sizeof b);
+      EXPECT(model_predict_batch(&m, first + offset, second, first, second, count) == 0);
+      EXPECT(memcmp(first, longer, count * 5 * sizeof *a) == 0 && memcmp(second, shorter, count * sizeof *a) == 0);
+    }
+  }
+  EXPECT(model_predict_batch(&m, first, first + 400, first, shorter, 200) != 0);
+  EXPECT(model_predict_batch(&m, a, second, longer, second + 100, 200) != 0);)");
+  }
+}
+
+TEST_F(Compile, RefusesToPredictFromAClassOutOfRange) {
+  write("model.nn", "input c: class(3)[2]\ninput idle: class(2)\noutput y = sum(float([1, 10, 100])[c])\n");
+  for (const Machine& machine : machines) {
+    run("compile model.nn -o model.a --quiet " + machine.flags);
+    run_main(R"(
+  int32_t c[2 * 70] = {2, 1}, idle = 2;
+  float y[70] = {0};
+  for (int at = 2; at < 2 * 70; ++at) {
+    c[at] = at % 3 ? 3 : -1;
+    EXPECT(model_predict_batch(&m, c, NULL, y, 70) != 0 && model_predict(&m, c + at / 2 * 2, NULL, y) != 0);
+    c[at] = 0;
+  }
+  EXPECT(model_predict(&m, c, &idle, y) != 0 && y[0] == 0);
+  EXPECT(model_predict_batch(&m, c, NULL, y, 70) == 0 && y[0] == 110 && y[69] == 2);)",
+             machine);
+  }
+}
+
+TEST_F(Compile, FillsMissingNumbersAsNncPredictDoes) {
+  write("rows.csv", "a,kind,b,y\n1,oak,10,0\n2,elm,30,1\n6,oak,20,0\n");
+  const std::string rest = "\ntarget y: float\nparam k = 1.0\ntrain { loss = mse(k * sum(seen), y) }\n";
+  const auto seen = [&](const std::string& expression) {
+    write("model.nn", "input x: float[4]\noutput seen = " + expression + rest);
+    run("train model.nn --data rows.csv --steps 0 --quiet");
+    run("compile model.nn --weights model.safetensors --train -o model.a --quiet");
+    return numbers_in(run_main(R"(
+  const float x[] = {NAN, NAN, 1, 7, 5, 1, 0, -NAN}, y[] = {0, 0}, endless[] = {INFINITY, 0, 0, 0};
+  float seen[8];
+  EXPECT(model_predict_batch(&m, x, seen, 2) == 0 && model_train(&m, endless, y, 1, NULL) != 0);
+  for (int i = 0; i < 8; ++i) printf("%g\n", seen[i]);
+  printf("%d\n", model_train(&m, x, y, 2, NULL) == 0);)"));
+  };
+  EXPECT_EQ(seen("x"), (std::vector<double>{3, 0, 1, 7, 5, 1, 0, 20, false}));
+  EXPECT_EQ(seen("where(isnan(x), -1, x)"), (std::vector<double>{-1, -1, 1, 7, 5, 1, 0, -1, true}));
+}
+
+TEST_F(Compile, CarriesASeriesOverItsBlanks) {
+  write("rows.csv", "level\n4.5\n4.5\n4.5\n4.5\n4.5\n4.5\n4.5\n4.5\n4.5\n");
+  write("model.nn",
+        "input x: float[7, 1]\ntarget level: float\nparam k = 1.0\noutput seen = x\n"
+        "train { loss = mse(k * sum(x), level) }\n");
+  run("train model.nn --data rows.csv --steps 0 --quiet");
+  run("compile model.nn --weights model.safetensors -o model.a --quiet");
+  EXPECT_EQ(numbers_in(run_main(R"(
+  float x[] = {NAN, 2, NAN, NAN, NAN, NAN, 9};
+  EXPECT(model_predict(&m, x, x) == 0);
+  for (int i = 0; i < 7; ++i) printf("%g\n", x[i]);)")),
+            (std::vector<double>{4.5, 2, 2, 2, 2, 2, 9}));
+}
+
+TEST_F(Compile, ChosenOutputsTakeOnlyTheirInputs) {
+  write("model.nn",
+        "input a: float\ntarget y: float\ninput b: float\nparam k = 2.0\noutput p = k * b\noutput q = a * p\n"
+        "train { loss = mse(q, y) }\n");
+  run("compile model.nn --outputs p --train -o model.a --quiet");
+  run_main(R"(
+  const float a = 5, b = 3, y = 31;
+  float p, loss;
+  EXPECT(model_predict(&m, &b, &p) == 0 && p == 6 && model_predict_batch(&m, &a, &p, 1) == 0 && p == 10);
+  EXPECT(model_train(&m, &a, &b, &y, model_a_size, &loss) == 0 && loss == 1);)");
+}
+
+TEST_F(Compile, ReplacesOnlyItsOwnHeader) {
+  run("compile line.nn -o line.o");
+  run("compile line.nn -o line.a --train");
+  EXPECT_PRED2(contains, read("line.h"), "line_train");
+  const std::string foreign = "/* Calls the model that was compiled by nnc for us. */\n" + read("line.h");
+  write("app.h", foreign);
+  expect_failure("compile line.nn -o app.o", "app.h is not a header that nnc wrote");
+  EXPECT_EQ(read("app.h"), foreign);
+  EXPECT_FALSE(std::filesystem::exists("app.o"));
+}
+
+TEST_F(Compile, AStructForOneExampleHoldsLittleElse) {
+  write("model.nn",
+        "input x: float[4, 3000]\nlayer a = Conv1d(4, 4, 5)\nlayer b = Conv1d(4, 4, 5)\noutput y = b(relu(a(x)))\n");
+  EXPECT_LE(records("compile model.nn --batch 1 -o model.o").at(0)["model_bytes"], 3 * 4 * sizeof(float[4][3000]));
 }
 
 const std::string learner = R"(
@@ -222,6 +327,13 @@ TEST_F(Compile, RefusesBadExamplesAndKeepsTheCallersFloatingPointState) {
   EXPECT(again[2] > logits[2]);)",
              machine);
   }
+}
+
+TEST_F(Compile, SaysWhenTrainingHasDiverged) {
+  run("compile line.nn --train -o model.a --quiet");
+  run_main(R"(
+  const float x = 1, y = 1e30F;
+  EXPECT(model_train(&m, &x, &x, 1, NULL) == 0 && model_train(&m, &x, &y, 1, NULL) == 2);)");
 }
 
 TEST_F(Compile, StreamsACellInPlaceBesideAnotherModel) {

@@ -4,6 +4,7 @@
 
 #include "compiler/codegen/functions.h"
 #include "compiler/codegen/machine.h"
+#include "compiler/codegen/standalone/overlap.h"
 #include "compiler/codegen/standalone/processor.h"
 #include "ir/caller.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 using llvm::Value;
 using Values = std::vector<Value*>;
+
+constexpr int diverged = 2;  // the status of a training step whose loss is not finite
 
 class LibraryEmitter {
  public:
@@ -47,9 +50,9 @@ class LibraryEmitter {
     return b_.CreatePtrAdd(pointer, b_.CreateMul(count, b_.getInt64(bytes)));
   }
 
-  llvm::BasicBlock* refusal() {
+  llvm::BasicBlock* refusal(int status = 1) {
     llvm::BasicBlock* block = new_block();
-    llvm::IRBuilder<>(block).CreateRet(b_.getInt32(1));
+    llvm::IRBuilder<>(block).CreateRet(b_.getInt32(status));
     return block;
   }
 
@@ -85,13 +88,13 @@ class LibraryEmitter {
     b_.CreateRet(b_.getInt32(0));
   }
 
-  /// Runs `count` examples from the caller's row `first`.
+  /// Runs `count` examples from the caller's row `first`. Their draws are those from `place` on.
   void run(const loop::Entry& entry, const std::vector<loop::Argument>& fields, const Values& rows, Value* first,
-           Value* count) {
+           Value* count, Value* place) {
     for (size_t field = 0; field < fields.size(); ++field)
       if (const loop::Export* slot = entry.program.find(fields[field].tensor))
         b_.CreateStore(advanced(rows[field], first, row_bytes(fields[field])), at(slot->offset));
-    for (const auto& [name, value] : {std::pair{caller::count, count}, {caller::first_place, first}})
+    for (const auto& [name, value] : {std::pair{caller::count, count}, {caller::first_place, place}})
       if (const loop::Export* slot = entry.program.find(name))
         b_.CreateStore(b_.CreateTrunc(value, b_.getInt32Ty()), at(slot->offset));
     auto [phases, is_new] = phases_.try_emplace(&entry);
@@ -115,9 +118,17 @@ class LibraryEmitter {
     });
   }
 
-  /// Outputs are written after every input is read, so they may share memory.
+  /// Gives the place of the first of `count` examples that no call has drawn for.
+  Value* take_places(Value* count) {
+    if (!library_.examples_drawn) return b_.getInt32(0);
+    Value* drawn = b_.CreateLoad(b_.getInt32Ty(), at(*library_.examples_drawn));
+    b_.CreateStore(b_.CreateAdd(drawn, b_.CreateTrunc(count, b_.getInt32Ty())), at(*library_.examples_drawn));
+    return drawn;
+  }
+
+  /// These rows' outputs are written after their inputs are read, so the two may share memory.
   void predict_rows(const loop::Entry& entry, const Values& args, Value* first, Value* count) {
-    run(entry, library_.inputs, args, first, count);
+    run(entry, library_.inputs, args, first, count, take_places(count));
     const auto copy_example = [&](Value* example) {
       for (size_t output = 0; output < library_.outputs.size(); ++output) {
         const loop::Argument& argument = library_.outputs[output];
@@ -142,45 +153,78 @@ class LibraryEmitter {
 
   [[nodiscard]] size_t predict_pointers() const { return 1 + library_.inputs.size() + library_.outputs.size(); }
 
-  void predict() {
-    const Values args = start("predict", b_.getVoidTy(), predict_pointers());
-    emit_in_own_float_mode(b_, cpu_, [&] { predict_rows(library_.predict_one, args, b_.getInt64(0), b_.getInt64(1)); });
-    b_.CreateRetVoid();
+  void require_classes(const Values& args, Value* count, llvm::BasicBlock* refuse) {
+    for (size_t input = 0; input < library_.inputs.size(); ++input) {
+      // An input that no output uses may be null.
+      if (library_.inputs[input].classes > 0)
+        require_sound(library_.inputs[input], args[input],
+                      b_.CreateSelect(b_.CreateIsNull(args[input]), b_.getInt64(0), count), refuse);
+    }
   }
 
-  /// Whole batches, then the rest as a short batch or one by one.
-  void predict_batch() {
-    const Values args = start("predict_batch", b_.getVoidTy(), predict_pointers(), {b_.getInt64Ty()});
-    const int64_t batch = library_.predict_many.batch;
-    Value* count = args.back();
-    Value* rest = b_.CreateURem(count, b_.getInt64(batch));
+  void predict() {
+    const Values args = start("predict", b_.getInt32Ty(), predict_pointers());
+    require_classes(args, b_.getInt64(1), refusal());
+    emit_in_own_float_mode(b_, cpu_, [&] { predict_rows(library_.predict_one, args, b_.getInt64(0), b_.getInt64(1)); });
+    b_.CreateRet(b_.getInt32(0));
+  }
+
+  void make_room_for_outputs(Values& args, Value* count, llvm::BasicBlock* refuse) {
+    std::vector<Rows> inputs;
+    std::vector<Rows> outputs;
+    for (const loop::Argument& input : library_.inputs) {
+      const bool is_read = library_.predict_one.program.find(input.tensor) != nullptr;
+      inputs.push_back({is_read ? args[inputs.size()] : llvm::ConstantPointerNull::get(b_.getPtrTy()),
+                        is_read ? row_bytes(input) : 0});
+    }
+    for (const loop::Argument& output : library_.outputs)
+      outputs.push_back({args[inputs.size() + outputs.size()], row_bytes(output)});
+    emit_room_for_outputs(b_, inputs, outputs, count, refuse);
+    std::ranges::transform(inputs, args.begin(), &Rows::first);
+  }
+
+  /// Whole batches, and a short one if that beats taking its examples one by one. Gives how many that makes.
+  Value* predict_batches(const loop::Entry& entry, const Values& args, Value* count) {
+    Value* batch = b_.getInt64(entry.batch);
+    Value* rest = b_.CreateURem(count, batch);
     Value* batched =
         b_.CreateSelect(b_.CreateICmpULT(rest, b_.getInt64(fewest_batched_)), b_.CreateSub(count, rest), count);
+    loop(b_.getInt64(0), batched, entry.batch, [&](Value* first) {
+      predict_rows(entry, args, first,
+                   b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b_.CreateSub(batched, first), batch));
+    });
+    return batched;
+  }
+
+  void predict_batch() {
+    Values args = start("predict_batch", b_.getInt32Ty(), predict_pointers(), {b_.getInt64Ty()});
+    Value* count = args.back();
+    llvm::BasicBlock* refuse = refusal();
+    require_classes(args, count, refuse);
+    make_room_for_outputs(args, count, refuse);
     emit_in_own_float_mode(b_, cpu_, [&] {
-      loop(b_.getInt64(0), batched, batch, [&](Value* first) {
-        predict_rows(library_.predict_many, args, first,
-                     b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, b_.CreateSub(batched, first), b_.getInt64(batch)));
-      });
+      Value* batched = library_.predict_many ? predict_batches(*library_.predict_many, args, count) : b_.getInt64(0);
       loop(batched, count, 1, [&](Value* row) { predict_rows(library_.predict_one, args, row, b_.getInt64(1)); });
     });
-    b_.CreateRetVoid();
+    b_.CreateRet(b_.getInt32(0));
   }
 
   /// By their bits, so that the caller's floating-point flags are not touched.
   void require_sound(const loop::Argument& field, Value* rows, Value* count, llvm::BasicBlock* refuse) {
     const Storage storage = library_.storage_of(field);
     if (field.type.dtype != DType::Float && field.classes == 0) return;
-    // A float is finite unless all bits of its exponent are set. Read as unsigned, a negative class is too large.
-    const uint64_t mask = storage == Storage::F64   ? 0x7ff0000000000000
-                          : storage == Storage::F32 ? 0x7f800000
-                                                    : 0xffffffff;
-    const uint64_t limit = field.classes > 0 ? field.classes : mask;
+    // Less its sign, a float is infinity's bits or, if NaN, more. Read as unsigned, a negative class is too large.
+    const uint64_t infinity = storage == Storage::F64 ? 0x7ff0000000000000 : 0x7f800000;
+    const uint64_t mask = field.classes > 0 ? 0xffffffff : infinity | (infinity - 1);
+    const uint64_t limit = field.classes > 0 ? field.classes : infinity;
+    const auto unsound = field.may_be_nan && field.classes == 0 ? llvm::CmpInst::ICMP_EQ : llvm::CmpInst::ICMP_UGE;
     const auto require_lanes = [&](unsigned lanes, Value* index) {
       auto* type = llvm::FixedVectorType::get(b_.getIntNTy(8 * byte_size(storage)), lanes);
       Value* bits =
           b_.CreateAnd(b_.CreateAlignedLoad(type, advanced(rows, index, byte_size(storage)), llvm::Align()), mask);
       llvm::BasicBlock* sound = new_block();
-      b_.CreateCondBr(b_.CreateOrReduce(b_.CreateICmpUGE(bits, llvm::ConstantInt::get(type, limit))), refuse, sound);
+      b_.CreateCondBr(b_.CreateOrReduce(b_.CreateICmp(unsound, bits, llvm::ConstantInt::get(type, limit))), refuse,
+                      sound);
       b_.SetInsertPoint(sound);
     };
     const int lanes = cpu_.target.vector_bytes / byte_size(storage);
@@ -192,8 +236,7 @@ class LibraryEmitter {
 
   void train() {
     const loop::Entry& entry = *library_.train;
-    std::vector<loop::Argument> fields = library_.inputs;
-    fields.insert(fields.end(), library_.targets.begin(), library_.targets.end());
+    const std::vector<loop::Argument>& fields = library_.training_fields;
     const Values args = start("train", b_.getInt32Ty(), 1 + fields.size(), {b_.getInt64Ty(), b_.getPtrTy()});
     Value* count = args[fields.size()];
 
@@ -204,18 +247,20 @@ class LibraryEmitter {
     for (size_t field = 0; field < fields.size(); ++field)
       if (entry.program.find(fields[field].tensor)) require_sound(fields[field], args[field], count, refuse);
 
-    emit_in_own_float_mode(b_, cpu_, [&] { run(entry, fields, args, b_.getInt64(0), count); });
+    emit_in_own_float_mode(b_, cpu_, [&] { run(entry, fields, args, b_.getInt64(0), count, b_.getInt32(0)); });
     if (const loop::Export* step = entry.program.find(caller::counter("step"))) {
       Value* taken = b_.CreateLoad(b_.getInt32Ty(), at(step->offset));
       b_.CreateStore(b_.CreateBinaryIntrinsic(llvm::Intrinsic::sadd_sat, taken, b_.getInt32(1)), at(step->offset));
     }
+    Value* loss = at(entry.program.find(library_.loss)->offset);
     llvm::BasicBlock* report = new_block();
     llvm::BasicBlock* done = new_block();
     b_.CreateCondBr(b_.CreateIsNull(args.back()), done, report);
     b_.SetInsertPoint(report);
-    b_.CreateMemCpy(args.back(), {}, at(entry.program.find(library_.loss)->offset), {}, byte_size(library_.floats));
+    b_.CreateMemCpy(args.back(), {}, loss, {}, byte_size(library_.floats));
     b_.CreateBr(done);
     b_.SetInsertPoint(done);
+    require_sound({.type = {DType::Float}}, loss, b_.getInt64(1), refusal(diverged));
     b_.CreateRet(b_.getInt32(0));
   }
 

@@ -1,9 +1,14 @@
 // An object as a static or a shared library.
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <tuple>
+
 #include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/Path.h>
 #include <llvm/Support/Program.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
@@ -14,15 +19,19 @@
 namespace nnc::codegen {
 namespace {
 
-struct TemporaryFile {
-  llvm::SmallString<0> path;
-  llvm::FileRemover remover;
+/// Closed to others, since the weights pass through it and the linker makes its own files.
+struct TemporaryFolder {
+  std::string path;
 
-  explicit TemporaryFile(llvm::StringRef suffix) {
-    if (const std::error_code error = llvm::sys::fs::createTemporaryFile("nnc", suffix, path))
-      fail("cannot make a temporary file: {}", error.message());
-    remover.setFile(path);
+  TemporaryFolder() {
+    llvm::SmallString<0> parent;
+    llvm::sys::path::system_temp_directory(true, parent);
+    path = std::string(parent) + "/nnc-XXXXXX";
+    if (mkdtemp(path.data()) == nullptr) fail("cannot make a temporary folder: {}", std::strerror(errno));
   }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() { std::ignore = llvm::sys::fs::remove_directories(path); }
 };
 
 /// `$CC`, which may hold arguments, as it does for make. Or else the usual compiler for the architecture.
@@ -54,16 +63,17 @@ std::string to_shared_library(const std::string& object, const Cpu& cpu) {
   if (!program)
     fail("a .so needs a C compiler to link it, and `{}` was not found; name one in CC, or write a .a", linker);
 
-  const TemporaryFile input("o");
-  const TemporaryFile output("so");
-  llvm::Error written = llvm::writeToOutput(input.path, [&](llvm::raw_ostream& stream) {
+  const TemporaryFolder folder;
+  const std::string input = folder.path + "/model.o";
+  const std::string output = folder.path + "/model.so";
+  llvm::Error written = llvm::writeToOutput(input, [&](llvm::raw_ostream& stream) {
     stream << object;
     return llvm::Error::success();
   });
   if (written) fail("cannot write a temporary file: {}", toString(std::move(written)));
-  command.append({"-shared", "-o", output.path, input.path, "-lm"});
+  command.append({"-shared", "-o", output, input, "-lm"});
   if (llvm::sys::ExecuteAndWait(*program, command) != 0) fail("`{}` could not link the shared library", linker);
-  const auto linked = llvm::MemoryBuffer::getFile(output.path);
+  const auto linked = llvm::MemoryBuffer::getFile(output);
   if (!linked) fail("`{}` left no shared library: {}", linker, linked.getError().message());
   return (*linked)->getBuffer().str();
 }

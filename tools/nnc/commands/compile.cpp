@@ -1,11 +1,16 @@
 // `nnc compile`: a model and its weights as object code, with a C header beside it.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "compiler/standalone/c_header.h"
+#include "compiler/standalone/missing.h"
 #include "compiler/standalone/standalone.h"
 #include "ir/caller.h"
+#include "ir/graph/dependence.h"
+#include "tools/data/files/bytes.h"
 #include "tools/data/files/output_file.h"
+#include "tools/data/model/missing.h"
 #include "tools/data/schema.h"
 #include "tools/nnc/json.h"
 #include "tools/nnc/open.h"
@@ -41,14 +46,42 @@ std::vector<std::string> labels_of(const data::FieldSchema& field) {
   return labels;
 }
 
+/// A C program may well have a header with the name of one of its objects.
+void require_own_header(const std::filesystem::path& header) {
+  if (is_regular_file(header) && !is_generated_header(data::read_file(header).view))
+    fail("{} is not a header that nnc wrote, and would be replaced; choose another name with -o", header.string());
+}
+
+std::map<std::string, Filling> fillings(const data::Schema& schema) {
+  std::map<std::string, Filling> fields;
+  for (const auto& [name, field] : schema.fields)
+    if (std::vector<double> row = field.fills(); !row.empty()) fields[name] = {std::move(row), field.windowed};
+  return fields;
+}
+
+loop::Argument argument_for(const Field& field, const Model& model, const data::Schema& schema) {
+  const auto known = schema.fields.find(field.name);
+  return {.name = field.name,
+          .type = model.graph[field.value].type,
+          .classes = field.classes,
+          .tensor = caller::field(field.name),
+          .labels = known == schema.fields.end() ? std::vector<std::string>{} : labels_of(known->second),
+          .is_target = field.is_target};
+}
+
 void add_arguments(StandaloneModel& standalone, const Model& model, const std::vector<NamedValue>& outputs,
-                   const data::Schema& schema) {
+                   const data::Schema& schema, const std::set<std::string>& tested_for_nan,
+                   const Arguments& arguments) {
+  const Marks used = upstream(model.graph, train::values_of(outputs));
+  std::vector<loop::Argument> targets;
   for (const Field& field : model.fields) {
-    const auto known = schema.fields.find(field.name);
-    (field.is_target ? standalone.targets : standalone.inputs)
-        .push_back({field.name, model.graph[field.value].type, field.classes, caller::field(field.name),
-                    known == schema.fields.end() ? std::vector<std::string>{} : labels_of(known->second)});
+    loop::Argument argument = argument_for(field, model, schema);
+    argument.may_be_nan = tested_for_nan.contains(field.name);
+    (field.is_target ? targets : standalone.training_fields).push_back(argument);
+    if (!field.is_target && (arguments.outputs.empty() || used[index_of(field.value)]))
+      standalone.inputs.push_back(argument);
   }
+  standalone.training_fields.insert(standalone.training_fields.end(), targets.begin(), targets.end());
   for (const NamedValue& output : outputs)
     standalone.outputs.push_back(
         {output.name, model.graph[output.value].type, output.classes, transforms::value_result(output.name)});
@@ -85,18 +118,22 @@ Status run_compile(const Arguments& arguments) {
       open(arguments, {.purpose = arguments.weights.empty() ? data::Purpose::Train : data::Purpose::Predict});
   const train::Problem& problem = opened.problem;
   for (const std::string& output : {path.string(), header.string()}) check_output(output, arguments, problem);
+  require_own_header(header);
   if (arguments.weights.empty() && !arguments.trains)
     note(arguments, "With no --weights, the model has its initial weights.");
   train::complete(opened.weights, problem, arguments.seed.value_or(0));
 
   const Model model = problem.for_inference();
   const std::vector<NamedValue> outputs = chosen_outputs(arguments, model);
-  StandaloneModel standalone{.name = c_identifier(path.stem().string()),
-                             .prediction = transforms::prediction(model, outputs),
-                             .counters = opened.counters};
+  const data::Schema schema = data::decode_schema(problem.schema);
+  StandaloneModel standalone{
+      .name = c_identifier(path.stem().string()),
+      .prediction = with_missing_filled(transforms::prediction(model, outputs), fillings(schema)),
+      .counters = opened.counters};
   train::require_variables(standalone.prediction, opened.weights);
-  standalone.prediction_batch = std::min(most_predicted, train::inference_batch(standalone.prediction));
-  add_arguments(standalone, model, outputs, data::decode_schema(problem.schema));
+  standalone.prediction_batch = std::min(
+      {most_predicted, arguments.batch.value_or(most_predicted), train::inference_batch(standalone.prediction)});
+  add_arguments(standalone, model, outputs, schema, data::fields_tested_for_nan(problem.model), arguments);
   for (const Variable& variable : model.variables) standalone.accessible.push_back(variable.name);
   standalone.value_of_variable = [&](const std::string& name) { return opened.weights.at(name).doubles(); };
   if (arguments.trains) add_training(standalone, arguments, problem, opened.weights);
@@ -104,9 +141,11 @@ Status run_compile(const Arguments& arguments) {
   Options options = problem.options;
   options.triple = arguments.target;
   const StandaloneFiles files = compile_standalone(standalone, options, container);
-  data::OutputFile code(path);
+  data::OutputFile code(path, arguments.weights);
+  data::OutputFile declarations(header, arguments.weights);
   code.write(files.code);
-  data::write_file(header, files.header);
+  declarations.write(files.header);
+  declarations.commit();
   code.commit();
 
   if (arguments.json) {
