@@ -23,7 +23,9 @@ Status run_export(const Arguments& arguments) {
   for (const auto& [name, array] : opened.weights) variables[name] = {array.shape, onnx::share(array.doubles())};
   onnx::ExportOptions options{.fixed = onnx::untrained_variables(model)};
   if (arguments.seed) options.seed = opened.counters.seed;
-  data::write_file(arguments.output, onnx::proto::encode(onnx::export_graph(graph, variables, counters, options)));
+  data::OutputFile file(arguments.output, arguments.weights);
+  file.write(onnx::proto::encode(onnx::export_graph(graph, variables, counters, options)));
+  file.commit();
 
   if (opened.problem.options.precision == Precision::F64) note(arguments, "the exported model computes in 32 bits");
   note(arguments, fmt::format("wrote {}", arguments.output));

@@ -61,7 +61,7 @@ Status run_import(const Arguments& arguments) {
   onnx::Imported imported = read_model(arguments.model, options, inputs);
   for (const fs::path& path : {fs::path(arguments.output), weights_path}) {
     data::check_writable(path, inputs);
-    if (fs::exists(path)) data::check_writable(path.string() + ".prev", inputs);
+    if (fs::exists(path)) data::check_writable(data::previous_of(path), inputs);
   }
 
   const Precision precision = imported.has_doubles ? Precision::F64 : Precision::F32;
@@ -73,7 +73,7 @@ Status run_import(const Arguments& arguments) {
     weight.values.reset();  // so that the weights are never all held twice
   }
   // What is there may be the hand-written model that was exported, and the result of its long training.
-  data::keep_previous(weights_path);
+  data::keep_as(weights_path, data::previous_of(weights_path));
   train::write_weights(weights_path, {.schema = schema_of(imported), .options = {.precision = precision}}, weights, {});
   data::write_file(arguments.output, imported.text, data::Previous::Keep);
   note(arguments,
