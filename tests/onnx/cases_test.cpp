@@ -86,8 +86,8 @@ class Cases : public ::testing::Test {
 
 TEST_F(Cases, PyTorchLayers) { EXPECT_GE(imported_cases("pytorch-converted", {{true, false}, {false, true}}), 75); }
 TEST_F(Cases, PyTorchOperators) { EXPECT_GE(imported_cases("pytorch-operator", {{true, false}, {false, true}}), 30); }
-TEST_F(Cases, Nodes) { EXPECT_GE(imported_cases("node", {{true, false}, {false, false}}), 300); }
-TEST_F(Cases, NodesWithConstants) { EXPECT_GE(imported_cases("node", {{true, true}, {false, true}}), 400); }
+TEST_F(Cases, Nodes) { EXPECT_GE(imported_cases("node", {{true, false}, {false, false}}), 490); }
+TEST_F(Cases, NodesWithConstants) { EXPECT_GE(imported_cases("node", {{true, true}, {false, true}}), 575); }
 
 TEST(PublishedModel, MnistGivesItsOutputs) {
   const fs::path folder = fs::path(NNC_SOURCE_DIR) / "../shared/data/onnx";

@@ -27,6 +27,8 @@ std::vector<double> result_with(std::vector<proto::Array> constants, std::vector
 
 TEST(ImportedIndexing, GathersElements) {
   EXPECT_THAT(result_with({}, {{"GatherElements", {"x", "i"}, {"y"}, {{"axis", 1}}}}), ElementsAre(3, 1, 5, 5));
+  EXPECT_THAT(result_with({shaped(floats("t", {1, 2, 3, 4}), {2, 2})}, {{"GatherElements", {"t", "i"}, {"y"}}}),
+              ElementsAre(3, 2, 3, 4));
   EXPECT_THAT(refusal(model_of(rows_and_places, {}, {{"GatherElements", {"x", "i"}, {"y"}}})), HasSubstr("--no-batch"));
 }
 

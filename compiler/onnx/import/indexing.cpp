@@ -71,11 +71,10 @@ Term take_rows(const Term& x, Terms coordinates, const Shape& shape) {
   if (picks_examples) {
     if (!x.drops_axis()) refuse_mixing();
     places.batch = numbering_axis(coordinates[x.batch]);
-    coordinates.erase(coordinates.begin() + x.batch);
+    coordinates[x.batch] = places;
   }
-  coordinates.push_back(places);
   std::vector<Fitted> fitted = align(coordinates, places);
-  fitted.pop_back();
+  if (picks_examples) fitted.erase(fitted.begin() + x.batch);
   if (x.batch >= count && places.batch >= 0) refuse_mixing();
 
   std::vector<std::string> texts;
@@ -104,12 +103,26 @@ Terms coordinates_of(const Term& indices) {
   return coordinates;
 }
 
+/// The coordinate that counts along one axis of `shape`.
+Term counting(Script& script, const Shape& shape, int64_t axis) {
+  Shape alone(shape.size(), 1);
+  alone[axis] = shape[axis];
+  return reshape(count_to(script, shape[axis]), alone);
+}
+
 Shape without_last(const Shape& shape) { return {shape.begin(), shape.end() - 1}; }
 
 Terms gather_elements(Call& c) {
   const Term x = operand(c.any(0));
   const int axis = x.axis(c.integer("axis", 0));
-  return {moved(x, [&](const Term& table) { return take_elements(table, indices_of(c), axis); })};
+  const Term indices = indices_of(c);
+  if (x.batch >= 0 || indices.batch != axis)
+    return {moved(x, [&](const Term& table) { return take_elements(table, indices, axis); })};
+  // Each example picks from a table that they share.
+  if (indices.rank() != x.rank()) fail("its indices must have as many axes as its data");
+  Terms coordinates;
+  for (int i = 0; i < x.rank(); ++i) coordinates.push_back(i == axis ? indices : counting(c.script, indices.shape, i));
+  return {moved(x, [&](const Term& table) { return take_rows(table, coordinates, indices.shape); })};
 }
 
 /// Each of its `batch_dims` is a coordinate that counts.
@@ -119,11 +132,7 @@ Terms gather_rows(Call& c) {
   const int64_t shared = c.integer("batch_dims", 0);
   if (shared < 0 || shared > std::ssize(shape)) fail("`batch_dims = {}` does not suit its indices", shared);
   Terms coordinates;
-  for (int64_t axis = 0; axis < shared; ++axis) {
-    Shape alone(shape.size(), 1);
-    alone[axis] = shape[axis];
-    coordinates.push_back(reshape(count_to(c.script, shape[axis]), alone));
-  }
+  for (int64_t axis = 0; axis < shared; ++axis) coordinates.push_back(counting(c.script, shape, axis));
   for (const Term& coordinate : coordinates_of(indices)) coordinates.push_back(coordinate);
   const Term x = operand(c.any(0));
   if (coordinates.size() == 1 && x.batch != 0) return {gather(x, coordinates[0], x.axis(0))};

@@ -49,6 +49,10 @@ Words read_activations(Call& c, int64_t directions) {
     std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
     if (!known.contains(name)) fail("the activation `{}` is not supported", printable(name));
     const auto& [pattern, usuals] = known.at(name);
+    // ONNX Runtime's RNN has a value for each direction, even for one that has no use for it.
+    for (size_t k = usuals.size(); k < 2 && c.node.op == "RNN"; ++k) {
+      if (unused[k].size() == 2) unused[k].erase(unused[k].begin());
+    }
     std::array<std::string, 2> numbers;
     for (size_t k = 0; k < usuals.size(); ++k) {
       const std::optional<double> value = unused[k].empty() ? usuals[k] : unused[k].front();
