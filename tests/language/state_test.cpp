@@ -61,6 +61,15 @@ TEST(Freezing, HoldsOnlyForItsStageAndItsLayer) {
   }
 }
 
+TEST(Freezing, TakesInTheFunctionsOfAListOfLayers) {
+  Trial trial(R"(
+    input x: float[1]
+    layer body = [BatchNorm(1, eps = 0), none, [relu, dropout]]
+    param w = 1
+    train { loss = w * body(x); freeze = [body] })");
+  EXPECT_TRUE(near({trial.set("x", {1, 10, 100, -1}).loss()}, {111 / 4.0}));
+}
+
 TEST(Freezing, LetsABatchNormRunInAScan) {
   Trial trial(normalised + R"(
     param w = 1

@@ -118,7 +118,9 @@ Object Interpreter::call(const Object& callee, std::vector<Argument> arguments) 
 
   // Each layer of a list takes the result of the one before, and the same further arguments.
   if (arguments.empty()) fail("a list of layers needs a value to pass through them");
-  for (const Object& layer : callee.as<Sequence>()->items()) arguments[0].value = call(layer, arguments);
+  for (const Object& layer : callee.as<Sequence>()->items()) {
+    if (!layer.is<None>()) arguments[0].value = call(layer, arguments);
+  }
   return arguments[0].value;
 }
 
@@ -137,7 +139,7 @@ Object Interpreter::call_function(const Closure& function, std::vector<Object> v
     // A function that a module defines works on behalf of its layer.
     const Instance* layer = owner_of(function);
     const bool enters = layer != nullptr && layer != within_;
-    const Scoped within(within_, enters ? layer : within_);
+    const Scoped within(within_, enters ? layer : function.place != nullptr ? function.place : within_);
     std::optional<Scoped<std::string>> attributed;
     if (layer != nullptr) attributed.emplace(context_.builder.origin.layer, layer->name);
     const auto outer = argument_scope(function, std::move(values));

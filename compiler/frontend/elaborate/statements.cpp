@@ -209,6 +209,8 @@ void Interpreter::define_layer(const Statement& s, Scope& scope) {
       fail("a `layer` is made by calling a module, as in `Linear(3, 5)`, but {} is of kind {}", describe(layer),
            kind_of(layer));
     }
+    if (auto* function = std::get_if<Closure>(&layer.content))
+      function->place = &instances_.emplace_back(Instance{name});
     return layer;
   };
   const std::string name = path_ + std::string(s.name.text);

@@ -36,9 +36,11 @@ void Interpreter::freeze(const Object& what, std::set<ValueId>& frozen) {
     context_.spend_on_items(own.size());
     frozen.insert(own.begin(), own.end());
     frozen_by_stage_.back().insert((*layer)->name);
+  } else if (const auto* function = what.as<Closure>(); function != nullptr && function->place != nullptr) {
+    frozen_by_stage_.back().insert(function->place->name);
   } else if (input != nullptr && input->role == op::Role::Variable) {
     frozen.insert(array->value.id);
-  } else {
+  } else if (!what.is<None>()) {
     fail("`freeze` takes layers and parameters, but {} is neither", describe(what));
   }
 }

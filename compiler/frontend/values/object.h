@@ -41,6 +41,7 @@ struct Closure {
   const Statement* definition = nullptr;
   const Scope* scope = nullptr;
   size_t visible = 0;
+  const Instance* place = nullptr;  // in a list of layers, which it is frozen with; it has only a name
 };
 
 /// Stands for a value that cannot be known yet. Using it raises the error.
