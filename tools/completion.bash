@@ -10,6 +10,8 @@ _nnc() {
     case ${COMP_WORDS[COMP_CWORD - 1]} in
       --ir) choices="graph grad fused loops llvm asm" ;;
       --format) choices="text dot" ;;
+      --decimal) choices="point comma" ;;
+      --dates) choices="dmy mdy ymd" ;;
       --precision) choices="f32 f64 bf16" ;;
     esac
   fi

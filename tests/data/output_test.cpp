@@ -29,8 +29,8 @@ class Outputs : public DataTest {
   [[nodiscard]] int64_t file_count() const { return std::distance(fs::directory_iterator(folder_), {}); }
 };
 
-const Output label = {"label", {DType::Int}, 2};
-const Output chances = {"p", {DType::Float, {2}}};
+const Output label = {"label", {DType::Int}, 2, {"y"}};
+const Output chances = {"p", {DType::Float, {2}}, 0, {"y"}};
 
 Values values_of(const Array& array) {
   Values values;

@@ -44,6 +44,10 @@ TEST_F(PublicFiles, Titanic) {
 TEST_F(PublicFiles, SeriesAndText) {
   const std::string forecaster = "input x: float[12, features]\ntarget y: float";
   EXPECT_TRUE(reports(open(forecaster, "series/airline-passengers.csv"), {"132 windows of 12, 1 feature"}));
+  EXPECT_FAILS(open(forecaster, "series/walmart.csv", "Weekly_Sales"), "`Store`", "--id-column");
+  const TableOptions by_store = {.target_column = "Weekly_Sales", .id_columns = {"Store"}};
+  EXPECT_TRUE(reports(load(request_for(forecaster, root + "series/walmart.csv", by_store)),
+                      {"45 series", "`Date`, read as dmy\n", "5895 windows of 12, 5 features"}));
   const std::string temperatures = "series/daily-minimum-temperatures-in-me.csv";
   EXPECT_FAILS(open(forecaster, temperatures), "line 567", "?0.2");
   EXPECT_TRUE(reports(load(request_for(forecaster, root + temperatures, {.missing = {"?0.2", "?0.8", "?0.1"}})),

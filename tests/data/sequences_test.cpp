@@ -25,7 +25,7 @@ TEST_F(Series, WindowsOverlapAndEndWithTheForecast) {
 
 TEST_F(Series, TheTargetsOwnPastIsAFeature) {
   const Dataset dataset = train(forecaster, "y,rain\n1,10\n2,20\n,30\n6,40\n");
-  EXPECT_EQ(examples(dataset.main, "x", 4), (Table2D{{2, 20, 3, 30}}));
+  EXPECT_EQ(examples(dataset.main, "x", 4), (Table2D{{2, 20, 2, 30}}));
   EXPECT_EQ(scalars(dataset.main, "y"), Values{6});
   EXPECT_TRUE(reports(dataset, {"Skipped 1 window"}));
 }
@@ -44,7 +44,7 @@ TEST_F(Series, ValidationIsTheEndAndDoesNotLeak) {
   Request request = request_for(forecaster, write("s.csv", "y\n1\nNA\n2\n6\n100\n200\n"));
   request.valid = {"0.5"};
   const Dataset dataset = load(request);
-  EXPECT_EQ(examples(dataset.main, "x", 2), (Table2D{{1, 3}, {3, 2}}));
+  EXPECT_EQ(examples(dataset.main, "x", 2), (Table2D{{1, 1}, {1, 2}}));
   EXPECT_EQ(scalars(*dataset.valid, "y"), (Values{100, 200}));
 
   request = request_for("input x: float[2, 1]\ntarget y: float[2]", write("s.csv", "1\n2\n3\n4\n5\n6\n7\n"));
@@ -58,13 +58,6 @@ TEST_F(Series, LongRowsAreWholeExamplesAndFaultsAreNamed) {
             (Table2D{{1, 2, 3, 4}, {5, 6, 7, 8}}));
   EXPECT_FAILS(train("input x: float[5, 1]\ntarget y: float", sales), "5 rows", "needs 6");
   EXPECT_FAILS(train("input x: float[length, 1]\ntarget y: float", sales), "--set length");
-  std::string backwards = "day,y\n";
-  for (int day = 28; day > 0; --day) backwards += fmt::format("2020-02-{:02},1\n", day);
-  EXPECT_FAILS(train(forecaster, backwards), "newest to oldest");
-  std::string american = "day,y\n";
-  for (int day = 28; day > 0; --day) american += fmt::format("2/{}/2020,1\n", day);
-  EXPECT_FAILS(train(forecaster, american), "newest to oldest");
-  EXPECT_EQ(train(forecaster, backwards, {.drop = {"day"}}).main.rows.size(), 26);
 }
 
 TEST_F(Text, RunningTextMovesOnByOne) {
@@ -111,7 +104,7 @@ TEST_F(Text, WordsKeepTheCommonest) {
   const Dataset all =
       train("input x: class(classes)[length]\ntarget y: class(2)", table, {.header = true, .words = true});
   EXPECT_EQ(saved_vocabulary(all.schema, "x").tokens,
-            (std::vector<std::string>{"", "<unknown>", ",", "good", "isn't", "it"}));
+            (std::vector<std::string>{"", "<unknown>", "good", "isn't", "it"}));
   EXPECT_EQ(all.sizes.at("length"), "5");
   EXPECT_EQ(scalars(all.main, "y"), (Values{1, 0, 1}));
   EXPECT_EQ(examples(train("input x: class(4)[3]\ntarget y: bool", table, {.header = true, .words = true}).main, "x"),

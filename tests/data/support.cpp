@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "tools/data/array/array.h"
+#include "tools/data/one_hot.h"
 
 namespace nnc::data {
 
@@ -52,12 +53,16 @@ Dataset load_after(const Dataset& trained, Purpose purpose, const std::string& m
 
 Table2D examples(const Set& set, const std::string& field, int64_t width) {
   const FieldData& data = set.fields.at(field);
-  const Array array{.storage = data.layout.storage, .bytes = {{static_cast<const char*>(data.base.get()), data.size}}};
-  if (width == 0) width = data.layout.stride;
+  std::string bytes;
+  for_each_expanded(data, [&](std::string_view part) { bytes += part; });
+  const Array array{.storage = data.layout.storage, .bytes = copy_bytes(bytes)};
+  int64_t stride = data.layout.stride;
+  for (const int64_t categories : data.categories) stride += std::max<int64_t>(categories - 1, 0);
+  if (width == 0) width = stride;
   Table2D table;
   visit_numbers(array, [&](const auto* numbers) {
     for (int32_t row : set.rows) {
-      const int64_t begin = row * data.layout.stride;
+      const int64_t begin = row * stride;
       ASSERT_LE(begin + width, array.size());
       table.emplace_back(numbers + begin, numbers + begin + width);
     }
@@ -92,6 +97,12 @@ testing::AssertionResult fails(const std::function<void()>& action, const std::v
     return mentions(error.what(), parts);
   }
   return testing::AssertionFailure() << "there was no error";
+}
+
+std::string repeated(int count, const std::function<std::string(int)>& piece) {
+  std::string text;
+  for (int i = 0; i < count; ++i) text += piece(i);
+  return text;
 }
 
 std::string gzip(std::string_view bytes) {

@@ -52,6 +52,9 @@ testing::AssertionResult fails(const std::function<void()>& action, const std::v
 
 #define EXPECT_FAILS(action, ...) EXPECT_TRUE(fails([&] { static_cast<void>(action); }, {__VA_ARGS__}))
 
+/// The pieces for 0 to `count` − 1, joined.
+std::string repeated(int count, const std::function<std::string(int)>& piece);
+
 std::string gzip(std::string_view bytes);
 
 template <class T>

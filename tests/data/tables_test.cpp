@@ -25,12 +25,6 @@ std::string utf16(const std::string& ascii) {
   return bytes;
 }
 
-std::string repeated(int count, const std::function<std::string(int)>& piece) {
-  std::string text;
-  for (int i = 0; i < count; ++i) text += piece(i);
-  return text;
-}
-
 TEST(Numbers, AsPeopleWriteThem) {
   for (const auto& [text, value] : std::map<std::string, double>{{"+1.5", 1.5},
                                                                  {"-.5", -0.5},
@@ -81,6 +75,7 @@ TEST_F(Tables, EveryWayOfSavingGivesTheSameExamples) {
       {"title", "Animals, by size\n\n" + clean},
       {"padded title", "Animals,,,\n,,,\n" + clean},
       {"export details", "Exported,2024-01-05\nRows,4\n\n" + clean},
+      {"padded notes", clean + ",,,\nSource: a survey,,,\n"},
       {"sep line", "sep=;\n" + semicolons},
       {"group names", "Body,,Body,\n" + clean},
       {"units", "size,colour,mass,y\ncm,,g,\n" + clean_rows},
@@ -211,8 +206,10 @@ TEST_F(Tables, LabelsKeepTheirValuesOrAreSorted) {
   auto classes = [&](const std::string& type, const std::string& labels) {
     return scalars(train("input x: float\ntarget y: " + type, "x,y\n0," + replaced(labels, " ", "\n0,")).main, "y");
   };
-  EXPECT_EQ(classes("class(10)", "3 8 3.0"), (Values{3, 8, 3}));
-  EXPECT_EQ(classes("class(classes)", "3 8 3.0"), (Values{0, 1, 0}));
+  EXPECT_EQ(classes("class(10)", "3 8.0 3"), (Values{3, 8, 3}));
+  EXPECT_EQ(classes("class(classes)", "3 8 3"), (Values{0, 1, 0}));
+  EXPECT_EQ(classes("class(classes)", "1.10 1.1 1.05"), (Values{2, 1, 0}));
+  EXPECT_EQ(classes("class(10)", "7 007 8"), (Values{1, 0, 2}));
   EXPECT_EQ(classes("class(3)", "10 9 -1"), (Values{2, 1, 0}));
   EXPECT_EQ(classes("bool", "Yes no Yes"), (Values{1, 0, 1}));
   EXPECT_EQ(classes("bool", "2 1 2"), (Values{1, 0, 1}));

@@ -7,6 +7,7 @@
 #include "ir/graph/verify.h"
 #include "tools/data/array/formats.h"
 #include "tools/data/fit/sources.h"
+#include "tools/data/one_hot.h"
 
 namespace nnc::fuzz {
 namespace {
@@ -42,14 +43,17 @@ void check_examples(const Loading& loading, const Examples& examples) {
   for (const Declaration& field : loading.request.fields) {
     if (!loading.needs(field)) continue;
     const FieldData& data = examples.set.fields.at(field.name);
-    const Array array{.storage = data.layout.storage,
-                      .bytes = {{static_cast<const char*>(data.base.get()), data.size}}};
+    std::string bytes;
+    for_each_expanded(data, [&](std::string_view part) { bytes += part; });
+    const Array array{.storage = data.layout.storage, .bytes = copy_bytes(bytes)};
+    int64_t stride = data.layout.stride;
+    for (const int64_t categories : data.categories) stride += std::max<int64_t>(categories - 1, 0);
     const Range range = range_of(field, loading);
     const int64_t size = elements_of(field).value();
     visit_numbers(array, [&](const auto* numbers) {
       for (const Rows* rows : {&examples.set.rows, &examples.valid_rows}) {
         for (int64_t row : *rows) {
-          const int64_t begin = row * data.layout.stride;
+          const int64_t begin = row * stride;
           require(row >= 0 && begin + size <= array.size(), "an example lies within its storage");
           require(std::all_of(numbers + begin, numbers + begin + size, [&](double x) { return range.contains(x); }),
                   "values are in range");

@@ -6,6 +6,7 @@
 #include <new>
 
 #include "tools/data/fit/sources.h"
+#include "tools/data/one_hot.h"
 #include "tools/data/text/number.h"
 #include "tools/data/text/wording.h"
 
@@ -41,13 +42,18 @@ void prepare_for_validation(Loading& loading, const Set& main) {
   request.purpose = Purpose::Eval;
   std::erase_if(request.fields, [&](const Declaration& field) { return !main.fields.contains(field.name); });
   request.optional.clear();
-  request.table.drop.clear();
-  request.table.target_column.clear();
+  TableOptions& table = request.table;
+  table.target_column.clear();
+  for (auto* columns : {&table.drop, &table.categories, &table.numbers, &table.id_columns, &table.time_columns})
+    columns->clear();
 }
 
 std::string fingerprint(const Set& set) {
   uint32_t contents = 0;
-  for (const auto& [name, field] : set.fields) contents = libdeflate_crc32(contents, field.base.get(), field.size);
+  for (const auto& [name, field] : set.fields) {
+    for_each_expanded(field,
+                      [&](std::string_view part) { contents = libdeflate_crc32(contents, part.data(), part.size()); });
+  }
   const uint32_t rows = libdeflate_crc32(0, set.rows.data(), set.rows.size() * sizeof(int32_t));
   return fmt::format("{}-{:08x}{:08x}", set.rows.size(), contents, rows);
 }
@@ -77,6 +83,7 @@ Dataset load(const Request& request) try {
   }
   Examples examples = examples_from(read_part(request.data, training ? Part::Train : Part::Test, loading));
   dataset.main = std::move(examples.set);
+  dataset.keys = std::move(examples.keys);
 
   if (loading.share > 0) {
     dataset.valid = Set{dataset.main.fields, std::move(examples.valid_rows)};

@@ -48,6 +48,8 @@ json encode_column(const ColumnSchema& column) {
   json object = {{"name", encode_text(column.name)}, {"kind", kind_names[static_cast<size_t>(column.kind)]}};
   if (column.kind == ColumnSchema::Kind::Number) object["fill"] = column.fill;
   if (column.decimal_comma) object["decimal_comma"] = true;
+  if (column.unmarked) object["unmarked"] = true;
+  if (!column.unit.empty()) object["unit"] = encode_text(column.unit);
   if (!column.categories.empty()) object["categories"] = encode_all(column.categories, encode_text);
   return object;
 }
@@ -56,8 +58,13 @@ ColumnSchema decode_column(const json& object) {
   const size_t kind =
       std::find(kind_names.begin(), kind_names.end(), object.at("kind").get<std::string>()) - kind_names.begin();
   if (kind == kind_names.size()) damaged();
-  return {decode_string(object.at("name")), static_cast<ColumnSchema::Kind>(kind), object.value("fill", 0.0),
-          object.value("decimal_comma", false), decode_all(object, "categories", decode_string)};
+  return {decode_string(object.at("name")),
+          static_cast<ColumnSchema::Kind>(kind),
+          object.value("fill", 0.0),
+          object.value("decimal_comma", false),
+          decode_all(object, "categories", decode_string),
+          decode_string(object.value("unit", json(""))),
+          object.value("unmarked", false)};
 }
 
 json encode_field(const FieldSchema& field) {
@@ -91,6 +98,7 @@ FieldSchema decode_field(const json& object) {
   }
   for (const ColumnSchema& column : field.columns) {
     if (column.kind == ColumnSchema::Kind::Sentence && (!field.vocabulary || field.columns.size() > 1)) damaged();
+    if ((column.kind == ColumnSchema::Kind::Category) == column.categories.empty()) damaged();
   }
   return field;
 }
@@ -111,7 +119,12 @@ std::string encode_schema(const Schema& schema) {
   json object = {{"fields", json::object()},
                  {"columns", encode_all(schema.columns, encode_text)},
                  {"header", schema.header},
-                 {"missing", encode_all(schema.missing, encode_text)}};
+                 {"missing", encode_all(schema.missing, encode_text)},
+                 {"not_missing", encode_all(schema.not_missing, encode_text)},
+                 {"id_columns", encode_all(schema.id_columns, encode_text)},
+                 {"time_columns", encode_all(schema.time_columns, encode_text)},
+                 {"date_order", schema.date_order}};
+  if (!schema.from_0_2) object["version"] = 2;
   for (const auto& [name, field] : schema.fields) object["fields"][name] = encode_field(field);
   return object.dump();
 }
@@ -121,7 +134,12 @@ Schema decode_schema(const std::string& text) try {
   const json object = json::parse(text);
   Schema schema{.columns = decode_all(object, "columns", decode_string),
                 .header = object.value("header", false),
-                .missing = decode_all(object, "missing", decode_string)};
+                .missing = decode_all(object, "missing", decode_string),
+                .not_missing = decode_all(object, "not_missing", decode_string),
+                .id_columns = decode_all(object, "id_columns", decode_string),
+                .time_columns = decode_all(object, "time_columns", decode_string),
+                .date_order = object.value("date_order", ""),
+                .from_0_2 = !object.contains("version")};
   for (const auto& [name, field] : object.at("fields").items()) schema.fields[name] = decode_field(field);
   return schema;
 } catch (const json::exception&) {

@@ -25,6 +25,8 @@ struct ColumnSchema {
   double fill = 0;  // for a missing number
   bool decimal_comma = false;
   std::vector<std::string> categories;
+  std::string unit;
+  bool unmarked = false;  // its numbers had no point or comma, so they do not tell what one would mean
 };
 
 struct FieldSchema {
@@ -50,6 +52,14 @@ struct Schema {
   std::vector<std::string> columns;  // all of the training table's, to match by position when there is no header
   bool header = false;
   std::vector<std::string> missing;  // as `--missing` gave them
+  std::vector<std::string> not_missing;
+
+  std::vector<std::string> id_columns;  // of a series
+  std::vector<std::string> time_columns;
+  std::string date_order;  // if the dates depended on it
+
+  /// That version took a series in the file's order, filled its blanks with means, and merged labels of equal value.
+  bool from_0_2 = false;
 };
 
 std::string encode_schema(const Schema& schema);

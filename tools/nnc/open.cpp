@@ -77,6 +77,7 @@ void load_data(train::Problem& problem, const Arguments& arguments, const Use& u
                         .valid = arguments.valid,
                         .table = arguments.table,
                         .seed = arguments.seed.value_or(0),
+                        .resumes = arguments.resume,
                         .precision = problem.options.precision,
                         .fields = frontend::declarations(problem.source, problem.settings),
                         .schema = problem.schema};

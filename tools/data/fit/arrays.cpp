@@ -64,9 +64,9 @@ void learn_labels(Loading& loading, const Arrays& arrays, const Declaration& fie
 }
 
 /// An array cannot hold labels that are text, so for those it holds the classes themselves.
-void apply_labels(Array& array, const std::vector<std::string>& labels) {
+void apply_labels(Array& array, const FieldSchema& schema) {
   std::unordered_map<double, int32_t> classes;
-  for (const std::string& label : labels) {
+  for (const std::string& label : schema.labels) {
     const std::optional<double> value = parse_number(label);
     if (!value) return;
     classes.emplace(*value, classes.size());
@@ -74,6 +74,8 @@ void apply_labels(Array& array, const std::vector<std::string>& labels) {
   if (classes.empty()) return;
   rewrite<int32_t>(array, Storage::I32, [&](int64_t index, double value) {
     auto found = classes.find(value);
+    if (found == classes.end() && schema.has_unknown && !schema.is_target)
+      return static_cast<int32_t>(schema.labels.size());
     if (found == classes.end()) fail_at(array, index, fmt::format("{}, a label that training did not have", value));
     return found->second;
   });
@@ -92,7 +94,7 @@ void check_shape(Loading& loading, const Declaration& field, const Array& array,
 }
 
 FieldData conform(Loading& loading, const Declaration& field, Array array) {
-  apply_labels(array, loading.schema_of(field).labels);
+  apply_labels(array, loading.schema_of(field));
   check_range(array, field, range_of(field, loading));
   auto same = [](int64_t, double value) { return value; };
   if (field.dtype == DType::Bool && array.storage != Storage::U8) rewrite<uint8_t>(array, Storage::U8, same);
@@ -114,7 +116,11 @@ Examples array_examples(Loading& loading, Arrays arrays, const std::string& sour
 
   Examples examples{{.rows = all_rows(first.shape[0], source)}};
   for (const Declaration* field : fields) {
-    if (field->classes && !classes_of(*field)) learn_labels(loading, arrays, *field);
+    if (!field->classes || classes_of(*field)) continue;
+    if (!loading.learns()) {
+      fail(field->span, "the weights do not settle the classes of {}; give them with --set", declared(*field));
+    }
+    learn_labels(loading, arrays, *field);
   }
   std::vector<std::string> supplied;
   for (const Declaration* field : fields) {

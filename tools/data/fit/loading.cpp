@@ -55,6 +55,16 @@ bool Loading::wants(const Declaration& field) const { return !field.is_target ||
 
 bool Loading::needs(const Declaration& field) const { return wants(field) && !request.optional.contains(field.name); }
 
+void Loading::fail_untrained(const std::string& what, std::string_view lacking) {
+  fail("{}, and the weights hold no {}. Add that from the training data: nnc train --weights W --data D --steps 0",
+       what, lacking);
+}
+
+bool Loading::keeps_old_rules() const {
+  return schema.from_0_2 && (!learns() || request.resumes) && request.table.id_columns.empty() &&
+         request.table.time_columns.empty();
+}
+
 void Loading::settle(const Size& size, int64_t value) {
   if (!is_open(size)) return;
   const std::string name = size.open;

@@ -26,6 +26,15 @@ struct Loading {
   [[nodiscard]] bool wants(const Declaration& field) const;
   [[nodiscard]] bool needs(const Declaration& field) const;
 
+  /// Only training learns from data. Else a row's result would depend on the rows beside it.
+  [[nodiscard]] bool learns() const { return request.purpose == Purpose::Train; }
+
+  /// Throws `Error`: `what` needs something that only training would have saved.
+  [[noreturn]] static void fail_untrained(const std::string& what, std::string_view lacking);
+
+  /// Whether weights from 0.2.0 get their examples as they did. A new run from them follows today's rules.
+  [[nodiscard]] bool keeps_old_rules() const;
+
   /// Closes `size`, and every size of the same name, if it is open.
   void settle(const frontend::Size& size, int64_t value);
 
@@ -49,6 +58,7 @@ struct Loading {
 struct Examples {
   Set set;
   Rows valid_rows;  // over the same storage
+  std::vector<Key> keys;
 };
 
 /// The numbers that an element of a field can hold.

@@ -114,6 +114,7 @@ Examples running_text_examples(Loading& loading, std::string_view text, const st
   const size_t window_count = examples.set.rows.size();
   examples.valid_rows = loading.take_final_share(examples.set.rows);
   if (!vocabulary) {
+    if (!loading.learns()) Loading::fail_untrained(source + " is text", "vocabulary");
     const int64_t trained = loading.share > 0 ? examples.set.rows.back() * windows.stride + windows.span : count;
     vocabulary = learn_vocabulary(text, trained, words, classes_of(input));
   }

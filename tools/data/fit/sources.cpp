@@ -75,6 +75,25 @@ std::optional<fs::path> find_idx(const fs::path& folder, Part part, const std::s
   return first;
 }
 
+/// Tables in other formats are named, since a workbook would pass for a .npz and the rest for faulty text.
+void check_format(const DataFile& file) {
+  constexpr size_t zip_directory_size = 1 << 16;
+  const std::string_view bytes = file.bytes.view;
+  const auto has_member = [&](std::string_view name) {
+    const std::string_view directory = bytes.substr(bytes.size() - std::min(bytes.size(), zip_directory_size));
+    return is_zip(bytes) && directory.find(name) != std::string_view::npos;
+  };
+  for (const auto& [matches, format] : std::initializer_list<std::pair<bool, std::string_view>>{
+           {has_member("xl/workbook.") || bytes.starts_with("\xd0\xcf\x11\xe0"), "an Excel workbook"},
+           {has_member("META-INF/manifest.xml"), "an OpenDocument spreadsheet"},
+           {bytes.starts_with("PAR1") && bytes.ends_with("PAR1"), "a Parquet file"},
+           {bytes.starts_with("ARROW1") && bytes.ends_with("ARROW1"), "an Arrow or Feather file"},
+           {bytes.starts_with("SQLite format 3"), "an SQLite database"},
+           {bytes.starts_with("\x89HDF"), "an HDF5 file"}}) {
+    if (matches) fail("{} is {}, which nnc does not read; save it as CSV", file.path.string(), format);
+  }
+}
+
 bool has_arrays(const DataFile& file) {
   const std::string_view bytes = file.bytes.view;
   const std::string type = extension(file.path);
@@ -180,6 +199,7 @@ DataSource read_source(const std::vector<std::string>& arguments, const Loading&
     DataFile& file = source.files.emplace_back(parse_argument(argument, loading));
     file.bytes = read_file(file.path);
     if (file.bytes.view.empty()) fail("{} is empty", file.path.string());
+    check_format(file);
     source.name += (source.name.empty() ? "" : " and ") + file.path.string();
   }
   return source;
@@ -199,8 +219,11 @@ std::optional<DataSource> read_folder(const fs::path& folder, Part part, const L
 Examples examples_of(Loading& loading, const DataSource& source) {
   if (source.files.size() == 1 && !has_arrays(source.files[0])) return text_examples(loading, source.files[0]);
   const TableOptions& table = loading.request.table;
-  if (loading.schema.columns.empty() && (!table.target_column.empty() || !table.drop.empty())) {
-    fail("--target-column and --drop are for tables, but {} holds arrays", source.name);
+  const bool names_columns = !table.target_column.empty() || !table.drop.empty() || !table.categories.empty() ||
+                             !table.numbers.empty() || !table.id_columns.empty() || !table.time_columns.empty();
+  if (loading.schema.columns.empty() && names_columns) {
+    fail("flags that name columns, such as --target-column and --drop, are for tables, but {} holds arrays",
+         source.name);
   }
   return array_examples(loading, arrays_of(loading, source), source.name);
 }

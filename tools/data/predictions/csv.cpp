@@ -32,9 +32,10 @@ std::string csv_cell(const std::string& text) {
 
 class CsvWriter : public PredictionWriter {
  public:
-  CsvWriter(const std::filesystem::path& path, const Predictions& predictions) {
+  CsvWriter(const std::filesystem::path& path, const Predictions& predictions) : keys_(predictions.keys) {
     if (!path.empty()) file_.emplace(path);
     const Schema schema = decode_schema(predictions.schema);
+    for (const Key& key : keys_) add_cell(csv_cell(key.name));
     for (const Output& output : predictions.outputs) {
       const bool is_float32 = output.type.dtype == DType::Float && predictions.precision != Precision::F64;
       Columns& columns = outputs_.emplace_back(Columns{element_count(output.type.shape), is_float32});
@@ -45,13 +46,14 @@ class CsvWriter : public PredictionWriter {
         add_cell(csv_cell(columns.count == 1 ? output.name : output.name + "." + element));
       }
     }
-    if (text_.size() == 0) fail("the model has no output to write");
+    if (outputs_.empty()) fail("the model has no output to write");
     end_row();
   }
 
   void append(std::span<const std::vector<double>> values) override {
     const size_t rows = values[0].size() / outputs_[0].count;
-    for (size_t row = 0; row < rows; ++row) {
+    for (size_t row = 0; row < rows; ++row, ++examples_) {
+      for (const Key& key : keys_) add_cell(csv_cell(key.values[examples_]));
       for (size_t i = 0; i < outputs_.size(); ++i) {
         const Columns& columns = outputs_[i];
         for (double value : std::span(values[i]).subspan(row * columns.count, columns.count)) add_value(value, columns);
@@ -103,6 +105,8 @@ class CsvWriter : public PredictionWriter {
     text_.clear();
   }
 
+  std::span<const Key> keys_;
+  size_t examples_ = 0;
   std::optional<OutputFile> file_;
   std::vector<Columns> outputs_;
   fmt::memory_buffer text_;

@@ -8,6 +8,9 @@ namespace nnc::data {
 
 using Names = std::vector<std::string>;
 
+/// The class for values that training did not have.
+inline const std::string unknown_label = "<unknown>";
+
 /// What the user called each value of a `class` or `bool` output. None if that is not known.
 Names labels_of(const Schema& schema, const Output& output);
 

@@ -23,7 +23,7 @@ std::vector<int64_t> whole_labels(const Schema& schema, const Output& output) {
   }
   std::vector<int64_t> labels;
   for (const std::string& label : labels_of(schema, output)) {
-    const std::optional<double> number = parse_number(label);
+    const std::optional<double> number = label == unknown_label ? -1 : parse_number(label);
     if (!number || *number != std::trunc(*number) || std::abs(*number) > 0x1p53) return {};
     labels.push_back(static_cast<int64_t>(*number));
   }

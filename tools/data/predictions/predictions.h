@@ -4,25 +4,29 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "ir/type.h"
+#include "tools/data/dataset.h"
 
 namespace nnc::data {
 
 struct Output {
   std::string name;
-  Type type;            // of one example
-  int64_t classes = 0;  // n for a `class(n)`
+  Type type;                       // of one example
+  int64_t classes = 0;             // n for a `class(n)`
+  std::set<std::string> predicts;  // the fields whose labels it may carry
 };
 
 struct Predictions {
   std::vector<Output> outputs;
   int64_t rows = 0;
   Precision precision = Precision::F32;
-  std::string schema;  // `Dataset::schema`, which names the classes
+  std::string schema;         // `Dataset::schema`, which names the classes
+  std::span<const Key> keys;  // which CSV puts first
 };
 
 class PredictionWriter {

@@ -22,9 +22,7 @@ constexpr size_t cache_line = 64;
 constexpr size_t most_category_values = 10'000;
 constexpr size_t most_float_indices = 1 << std::numeric_limits<float>::digits;
 
-size_t cell_size(const ColumnPlan& plan) {
-  return plan.mode == Mode::Skip || plan.mode == Mode::Empty ? 0 : plan.exact ? sizeof(double) : sizeof(float);
-}
+size_t cell_size(const ColumnPlan& plan) { return !plan.has_cells() ? 0 : plan.exact ? sizeof(double) : sizeof(float); }
 
 }  // namespace
 
@@ -38,7 +36,7 @@ class Cells::Reader {
     // Without padding, the cells of one row would all compete for the same set of the cache.
     const size_t padding = cells_.tile_rows() * sizeof(float) >= 8 * cache_line ? cache_line : 0;
     for (const ColumnPlan& plan : plans) {
-      cells_.slots_.push_back({tile_size_, plan.exact});
+      cells_.slots_.push_back({tile_size_, plan.exact, !plan.has_cells()});
       if (cell_size(plan) > 0) tile_size_ += cell_size(plan) * cells_.tile_rows() + padding;
     }
     cells_.dictionaries_.resize(plans.size());
@@ -60,23 +58,17 @@ class Cells::Reader {
 
  private:
   bool add_row(const Record& record) {
-    const int64_t index = cells_.rows_ & (cells_.tile_rows() - 1);
-    if (index == 0) add_tile(record.start.offset);
+    if ((cells_.rows_ & (cells_.tile_rows() - 1)) == 0) add_tile(record.start.offset);
     if (record.start.line != next_line_) cells_.line_jumps_.emplace_back(cells_.rows_, record.start.line);
     next_line_ = record.start.line + 1;
-    char* tile = cells_.tiles_.back().data.get();
+    if (record.extent() == 0) cells_.blank_rows_.push_back(static_cast<int32_t>(cells_.rows_));
     for (size_t column = 0; column < plans_.size(); ++column) {
       const ColumnPlan& plan = plans_[column];
       const std::string_view cell = record.cells[column];
       if (plan.mode == Mode::Empty) contradicted_ = contradicted_ || (!certain_ && !file_.missing.has(cell));
       if (cell_size(plan) == 0) continue;
       const double value = plan.mode == Mode::Number ? number(cell, column, record.start.line) : text(cell, column);
-      char* first = tile + cells_.slots_[column].offset;
-      if (plan.exact) {
-        reinterpret_cast<double*>(first)[index] = value;
-      } else {
-        reinterpret_cast<float*>(first)[index] = static_cast<float>(value);
-      }
+      cells_.set(cells_.rows_, column, value);
     }
     ++cells_.rows_;
     return !contradicted_;
@@ -91,10 +83,14 @@ class Cells::Reader {
 
   double number(std::string_view cell, size_t column, int64_t line) {
     const ColumnPlan& plan = plans_[column];
-    const std::optional<double> value = parse_number(cell, plan.mark);
+    std::optional<double> value = parse_number(cell, plan.mark);
+    if (!value && !plan.unit.empty() && split_unit(cell).unit == plan.unit)
+      value = parse_number(split_unit(cell).number, plan.mark);
+    if (plan.unmarked && !certain_ && cell.find_first_of(".,") != cell.npos) contradicted_ = true;
     const double largest = plan.exact ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
     if (value && std::abs(*value) <= largest) return file_.missing.has(*value) ? NAN : *value;
     if (file_.missing.has(cell)) return NAN;
+    if (const std::optional<bool> truth = plan.takes_truths ? truth_of(cell) : std::nullopt) return *truth;
     if (value) {
       fail("{}: {} is not finite{}", place(file_, line, column), shown(cell),
            std::isfinite(*value) ? " as a 32-bit float; use --precision f64"
@@ -140,7 +136,31 @@ std::optional<Cells> Cells::read(const TableFile& file, const std::vector<Column
   return Reader(file, plans, certain).run();
 }
 
+void Cells::set(int64_t row, size_t column, double value) {
+  char* first = tiles_[row >> tile_bits_].data.get() + slots_[column].offset;
+  const int64_t index = row & (tile_rows() - 1);
+  if (slots_[column].wide) {
+    reinterpret_cast<double*>(first)[index] = value;
+  } else {
+    reinterpret_cast<float*>(first)[index] = static_cast<float>(value);
+  }
+}
+
+void Cells::choose(std::vector<int32_t> rows) {
+  blank_rows_.clear();
+  if (std::ssize(rows) == rows_ && std::ranges::is_sorted(rows)) return;
+  rows_ = std::ssize(rows);
+  std::vector<double> values(rows_);
+  for (size_t column = 0; column < slots_.size(); ++column) {
+    if (slots_[column].empty) continue;
+    for (int64_t row = 0; row < rows_; ++row) values[row] = at(rows[row], column);
+    for (int64_t row = 0; row < rows_; ++row) set(row, column, values[row]);
+  }
+  chosen_ = std::move(rows);
+}
+
 int64_t Cells::line(int64_t row) const {
+  if (!chosen_.empty()) row = chosen_[row];
   auto jump = std::prev(std::upper_bound(line_jumps_.begin(), line_jumps_.end(), row,
                                          [](int64_t wanted, const auto& entry) { return wanted < entry.first; }));
   return jump->second + row - jump->first;

@@ -18,6 +18,11 @@ struct ColumnPlan {
   char mark = '.';
   bool exact = false;           // a cell takes 64 bits
   bool keeps_all_text = false;  // however many distinct values there are
+  bool unmarked = false;        // no number so far has a point or a comma, so the mark is a guess
+  bool takes_truths = false;    // yes and no, as 1 and 0
+  std::string unit;
+
+  [[nodiscard]] bool has_cells() const { return mode == Mode::Number || mode == Mode::Text; }
 };
 
 /// The distinct values of a column of text.
@@ -38,6 +43,12 @@ class Cells {
   [[nodiscard]] const Dictionary& dictionary(size_t column) const { return dictionaries_[column]; }
   [[nodiscard]] const std::vector<int64_t>& skipped_lines() const { return skipped_lines_; }
 
+  /// Those with nothing in any cell, in order. None once rows have been chosen.
+  [[nodiscard]] const std::vector<int32_t>& blank_rows() const { return blank_rows_; }
+
+  /// Keeps only these rows, in this order. It may be called once.
+  void choose(std::vector<int32_t> rows);
+
   [[nodiscard]] double at(int64_t row, size_t column) const {
     const Slot slot = slots_[column];
     const char* first = tiles_[row >> tile_bits_].data.get() + slot.offset;
@@ -54,7 +65,10 @@ class Cells {
   struct Slot {
     size_t offset = 0;  // within a tile
     bool wide = false;
+    bool empty = false;
   };
+
+  void set(int64_t row, size_t column, double value);
 
   std::vector<Slot> slots_;
   int tile_bits_ = 0;
@@ -63,6 +77,8 @@ class Cells {
   std::vector<Dictionary> dictionaries_;
   std::vector<std::pair<int64_t, int64_t>> line_jumps_;  // row and line, wherever a row is not on the next line
   std::vector<int64_t> skipped_lines_;
+  std::vector<int32_t> blank_rows_;
+  std::vector<int32_t> chosen_;  // the file's row for each of ours, unless they are the same
 };
 
 }  // namespace nnc::data

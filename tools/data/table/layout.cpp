@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "ir/diagnostic.h"
 #include "tools/data/table/sample.h"
+#include "tools/data/text/date.h"
 #include "tools/data/text/number.h"
 #include "tools/data/text/unicode.h"
 #include "tools/data/text/wording.h"
@@ -73,10 +75,12 @@ class HeaderFinder {
     }
     if (header) first = *header + 1;
     if (header && first < data && first < records_.size() && is_units(records_[first])) ++first;
-    if (first == records_.size()) fail("{} has no rows of data", file_.name);
+    if (!header && first == records_.size()) fail("{} has no rows of data", file_.name);
 
     name_columns(header);
-    file_.first_row = records_[first].start;
+    // Blank rows count from the header on, but not below a title.
+    if (header || first > 0 || !file_.skipped_lines.empty())
+      file_.first_row = header ? records_[first - 1].end : records_[first].start;
     for (size_t i = 0; i < first; ++i) {
       if (i != header) file_.skipped_lines.push_back(records_[i].start.line);
     }
@@ -201,10 +205,9 @@ class HeaderFinder {
     for (size_t column = 0; column < width_; ++column) {
       const std::string_view cell = record.cells[column];
       if (cell.empty()) continue;
-      const bool is_date = cell.size() > 4 && cell.find_first_not_of("0123456789-/:. ") == cell.npos;
       const bool is_sentence =
           std::count(cell.begin(), cell.end(), ' ') > 2 && (cell.ends_with('.') || cell.ends_with('!'));
-      if (file_.numeric[column] ? is_foreign_missing(cell) : is_date || is_sentence) return true;
+      if (file_.numeric[column] ? is_foreign_missing(cell) : is_date(cell) || is_sentence) return true;
     }
     return stands_apart(index) == false;
   }
@@ -265,6 +268,8 @@ bool starts_with_total(const Record& record) {
   return word == "total" || word == "totals" || word == "sum" || word == "grandtotal";
 }
 
+bool is_phrase(std::string_view cell) { return cell.find(':') != cell.npos || std::ranges::count(cell, ' ') > 1; }
+
 bool is_note(const TableFile& file, const Record& record, bool set_apart) {
   if (fits(file, record) && !set_apart) return false;
   if (std::any_of(record.cells.begin(), record.cells.end(), is_number)) return false;
@@ -308,16 +313,32 @@ std::vector<int64_t> for_each_row(const TableFile& file, const std::function<boo
   size_t released = 0;
   bool total_is_data = !has_numbers(file);  // as it is once it occurs among the rows
   std::vector<int64_t> skipped;
-  for (Record record; reader.next(record);) {
+  bool is_first = true;
+  std::vector<Position> blank_rows;  // held back, since those above a footer only set it apart
+  Record blank;
+  blank.cells.resize(file.columns.size());
+  const auto visit_blank_rows = [&] {
+    return std::ranges::all_of(std::exchange(blank_rows, {}), [&](Position start) {
+      blank.start = start;
+      return visit(blank);
+    });
+  };
+  for (Record record; reader.next(record, RecordReader::BlankRows::Keep);) {
+    if (record.extent() == 0) {
+      blank_rows.push_back(record.start);
+      continue;
+    }
     if (repeats_header(file, record) || (!fits(file, record) && is_comment(file.text.view, record))) {
       skipped.push_back(record.start.line);
       continue;
     }
     const bool is_total = !total_is_data && starts_with_total(record);
-    if (record.start.offset > file.first_row.offset && (is_total || is_note(file, record, record.after_blank))) {
+    const bool set_apart =
+        record.after_blank || (!blank_rows.empty() && has_numbers(file) && is_phrase(record.cells[0]));
+    if (!std::exchange(is_first, false) && (is_total || is_note(file, record, set_apart))) {
       const std::vector<int64_t> footer = footer_from(file, record, reader.position());
       skipped.insert(skipped.end(), footer.begin(), footer.end());
-      if (!footer.empty()) break;
+      if (!footer.empty()) return skipped;
     }
     total_is_data = total_is_data || is_total;
     if (record.unclosed) fail("{}, line {}, has a quote that is not closed", file.name, record.start.line);
@@ -325,12 +346,13 @@ std::vector<int64_t> for_each_row(const TableFile& file, const std::function<boo
       fail("{}, line {}, has {}, but the table has {}; it starts with {}", file.name, record.start.line,
            counted(record.cells.size(), "cell"), counted(file.columns.size(), "column"), shown(record.cells[0]));
     }
-    if (!visit(record)) break;
+    if (!visit_blank_rows() || !visit(record)) return skipped;
     if (record.start.offset > released + release_interval) {
       file.text.release(released, record.start.offset);
       released = record.start.offset;
     }
   }
+  visit_blank_rows();
   return skipped;
 }
 

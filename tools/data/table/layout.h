@@ -40,7 +40,7 @@ struct TableFile {
 /// Throws `Error` if there are no rows, or if it is in doubt whether the first is a header.
 TableFile open_table(const Bytes& text, const std::string& name, const LayoutHints& hints);
 
-/// Calls `visit` with each row, which has a cell for every column, until it returns false.
+/// Calls `visit` with each row, which has a cell for every column and may be blank, until it returns false.
 /// Gives the lines that it skipped: comments, repeated headers, and notes and totals at the end.
 /// Throws `Error` at a row of another length.
 std::vector<int64_t> for_each_row(const TableFile& file, const std::function<bool(const Record&)>& visit);

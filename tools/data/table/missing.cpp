@@ -5,15 +5,18 @@
 
 namespace nnc::data {
 
-MissingCells::MissingCells(const std::vector<std::string>& extra) : texts_(extra) {
+MissingCells::MissingCells(const std::vector<std::string>& extra, const std::vector<std::string>& ordinary)
+    : texts_(extra) {
+  for (const char* usual : {"NA", "NaN", "nan", "NAN", "?"}) {
+    if (std::ranges::count(ordinary, usual) == 0) texts_.emplace_back(usual);
+  }
   for (const std::string& text : extra) {
     if (const std::optional<double> number = parse_number(text)) numbers_.push_back(*number);
   }
 }
 
 bool MissingCells::has(std::string_view cell) const {
-  return cell.empty() || cell == "NA" || cell == "NaN" || cell == "nan" || cell == "NAN" || cell == "?" ||
-         std::find(texts_.begin(), texts_.end(), cell) != texts_.end();
+  return cell.empty() || std::ranges::find(texts_, cell) != texts_.end();
 }
 
 bool is_foreign_missing(std::string_view cell) {

@@ -10,7 +10,8 @@ namespace nnc::data {
 
 class MissingCells {
  public:
-  explicit MissingCells(const std::vector<std::string>& extra = {});
+  /// The usual markers, less the `ordinary` ones, and the `extra` ones.
+  explicit MissingCells(const std::vector<std::string>& extra = {}, const std::vector<std::string>& ordinary = {});
 
   [[nodiscard]] bool has(std::string_view cell) const;
   /// So that `--missing -999` covers `-999.0`.

@@ -127,12 +127,15 @@ RecordReader::RecordReader(std::string_view text, Dialect dialect, Position star
 
 RecordReader::~RecordReader() = default;
 
-bool RecordReader::next(Record& record) {
+bool RecordReader::next(Record& record, BlankRows blank_rows) {
   record.after_blank = false;
   while (position_.offset < text_.size()) {
     record.start = position_;
-    split(next_line(), record);
+    const std::string_view line = next_line();
+    split(line, record);
+    record.end = position_;
     if (record.extent() > 0) return true;
+    if (blank_rows == BlankRows::Keep && (record.cells.size() > 1 || line.find('"') != npos)) return true;
     record.after_blank = true;
   }
   return false;

@@ -21,10 +21,11 @@ struct Position {
   int64_t line = 1;
 };
 
-/// A row that is not blank. Its cells, which have no blanks round them, stop just past the column limit.
+/// A row of a table. Its cells, which have no blanks round them, stop just past the column limit.
 struct Record {
   std::vector<std::string_view> cells;
   Position start;
+  Position end;
   bool after_blank = false;
   bool unclosed = false;      // it has a quote that never closes, and was split as if it had none
   std::vector<char> storage;  // of cells that were quoted
@@ -42,8 +43,11 @@ class RecordReader {
   RecordReader(std::string_view text, Dialect dialect, Position start = {});
   ~RecordReader();
 
+  /// A line of nothing but separators and quotes is a blank row. An empty line is never a row.
+  enum class BlankRows : bool { Skip, Keep };
+
   /// False at the end of the text.
-  bool next(Record& record);
+  bool next(Record& record, BlankRows blank_rows = BlankRows::Skip);
   [[nodiscard]] Position position() const { return position_; }
 
  private:

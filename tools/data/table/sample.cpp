@@ -27,10 +27,18 @@ struct Candidate {
   [[nodiscard]] double score() const { return splits() ? consistency * (1 + numeric) : 0; }
 };
 
+/// The separator that Excel's first line, such as `sep=;`, declares.
+std::optional<char> declared_separator(std::string_view text) {
+  if (text.starts_with('"')) text.remove_prefix(1);
+  const bool declares = text.starts_with("sep=") && text.find_first_of("\"\r\n", 4) == 5;
+  return declares ? std::optional(text[4]) : std::nullopt;
+}
+
 Sample first_records(std::string_view text, Dialect dialect) {
   Sample sample{dialect};
   std::vector<Record>& records = sample.records;
   RecordReader reader(text, dialect);
+  if (Record line; declared_separator(text) && reader.next(line)) sample.comment_lines.push_back(line.start.line);
   size_t cells = 0;
   const auto is_enough = [&] {
     if (records.size() < fewest_records) return false;
@@ -76,6 +84,15 @@ Candidate try_dialect(std::string_view text, Dialect dialect) {
   return {std::move(sample), usual / std::max(counted, 1.0), numbers / std::max(usual * width, 1.0)};
 }
 
+/// Rows such as `Nord;500,25` split evenly at their decimal commas too.
+bool explains_commas(const Candidate& other, const Candidate& commas) {
+  if (commas.sample.dialect.separator != ',' || other.consistency < commas.consistency) return false;
+  const auto is_explained = [](std::string_view cell) {
+    return cell.find(',') == cell.npos || parse_number(split_unit(cell).number, ',');
+  };
+  return other.consistency > commas.consistency || std::ranges::all_of(other.sample.records.back().cells, is_explained);
+}
+
 /// Spaces also occur in names, dates and sentences, so they separate only what is clearly a table of numbers.
 bool prefers_spaces(const Candidate& spaces, const Candidate& best) {
   if (!spaces.splits()) return false;
@@ -113,12 +130,14 @@ size_t known_names(const Record& record, const LayoutHints& hints) {
 
 Sample take_sample(std::string_view text, const LayoutHints& hints) {
   if (hints.dialect) return try_dialect(text, *hints.dialect).sample;
+  if (const std::optional<char> separator = declared_separator(text)) return try_dialect(text, {*separator}).sample;
   // With no separator that splits, there is one column, and an unquoted comma in it is a fault to report.
   Candidate best = try_dialect(text, {','});
   if (is_one_column_of_decimals(best.sample)) return try_dialect(text, {';'}).sample;
   for (char separator : {'|', ';', '\t'}) {
     Candidate candidate = try_dialect(text, {separator});
-    if (candidate.splits() && candidate.score() >= best.score()) best = std::move(candidate);
+    if (candidate.splits() && (candidate.score() >= best.score() || explains_commas(candidate, best)))
+      best = std::move(candidate);
   }
   const std::vector<Record>& records = best.sample.records;
   if (!records.empty() && records[0].cells.size() == 1 && best.sample.dialect.width == 1 &&

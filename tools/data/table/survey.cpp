@@ -1,9 +1,11 @@
 #include "tools/data/table/survey.h"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
+#include <map>
 
 #include "ir/diagnostic.h"
+#include "tools/data/text/date.h"
 #include "tools/data/text/number.h"
 #include "tools/data/text/text_map.h"
 #include "tools/data/text/wording.h"
@@ -15,6 +17,7 @@ constexpr size_t sampled_cells = 200'000;
 constexpr size_t fewest_sampled_rows = 10;
 constexpr size_t most_levels = 10;  // of a category such as 0, 1, 2, 3+
 constexpr size_t most_markers = 3;  // of ways in which one column says that a number is missing
+constexpr size_t most_units = 4;    // enough to find the usual one behind a few strays
 
 /// Counts cells, and their distinct values until there are more than `limit`.
 struct Values {
@@ -27,73 +30,79 @@ struct Values {
   }
 };
 
-/// Counts the dates that come before the one above them, whether the day or the month is written first.
-class DateOrder {
- public:
-  void add(std::string_view cell) {
-    std::array<std::string, 2> keys;  // that sort by time
-    if (cell.size() >= 7 && cell.find_first_not_of(digits) == 4 && (cell[4] == '-' || cell[4] == '/')) {
-      keys.fill(std::string(cell));
-    } else {
-      const std::string_view first = take_number(cell);
-      const std::string_view second = take_number(cell);
-      const std::string_view year = take_number(cell);
-      if (first.empty() || second.empty() || year.size() != 4) return;
-      keys = {fmt::format("{}{:0>2}{:0>2}{}", year, first, second, cell),
-              fmt::format("{}{:0>2}{:0>2}{}", year, second, first, cell)};
-    }
-    for (size_t i : {0, 1}) earlier_[i] += keys[i] < last_[i];
-    last_ = keys;
+/// What the numbers of a column show of its decimal mark and its range.
+struct Numbers : Values {
+  size_t points = 0;  // cells that are numbers only with a decimal point
+  size_t commas = 0;
+  bool marked = false;
+  double low = INFINITY;
+  double high = -INFINITY;
+  int64_t doubtful_line = 0;  // of the first cell that each mark gives another value, such as 1.200
+  std::string doubtful_cell;
+  bool doubtful_ends_in_zero = false;
+  double largest_unmarked = 0;
+
+  /// False if the cell is no number.
+  bool add(std::string_view cell, int64_t line, const MissingCells& missing) {
+    const bool has_mark = cell.find_first_of(".,") != cell.npos;
+    const std::optional<double> point = parse_number(cell, '.');
+    const std::optional<double> comma = has_mark ? parse_number(cell, ',') : point;
+    if (!point && !comma) return false;
+    const double value = point ? *point : *comma;
+    if (missing.has(value)) return true;
+    Values::add(std::hash<double>()(value), most_levels);
+    low = std::min(low, value);
+    high = std::max(high, value);
+    marked = marked || has_mark;
+    if (!has_mark) largest_unmarked = std::max(largest_unmarked, std::abs(value));
+    if (point == comma) return true;
+    const bool is_dollars = cell.find('$') != cell.npos || cell.find("£") != cell.npos;
+    if (!point || !comma || (is_dollars && cell.find(',') != cell.npos)) return ++(point ? points : commas);
+    doubtful_ends_in_zero = doubtful_ends_in_zero || cell.ends_with('0');
+    if (doubtful_line == 0) std::tie(doubtful_line, doubtful_cell) = std::pair(line, cell);
+    return true;
   }
 
-  [[nodiscard]] size_t earlier() const { return std::max(earlier_[0], earlier_[1]); }
-
- private:
-  static constexpr std::string_view digits = "0123456789";
-
-  /// Also takes the character after it.
-  static std::string_view take_number(std::string_view& text) {
-    const std::string_view number = text.substr(0, text.find_first_not_of(digits));
-    text.remove_prefix(std::min(number.size() + 1, text.size()));
-    return number;
+  /// Files with commas or spaces between cells have decimal points, unless the column's own numbers suggest otherwise:
+  /// 950 beside 1.200 is no way to write decimals, and grouped thousands seldom all have one comma.
+  [[nodiscard]] bool is_in_doubt(char separator) const {
+    if (doubtful_line == 0) return false;
+    if (doubtful_cell.find(',') != std::string::npos) return separator != ',' || largest_unmarked == 0;
+    return (separator != ',' && separator != ' ') || largest_unmarked >= (doubtful_ends_in_zero ? 1 : 100);
   }
-
-  std::array<std::string, 2> last_;
-  std::array<size_t, 2> earlier_ = {};
 };
 
 struct Tally {
-  Values numbers;
+  Numbers numbers;
   Values texts;
+  std::map<std::string, Numbers, std::less<>> quantities;  // those of the texts, by their unit
+  size_t dates = 0;
   size_t length = 0;
-  size_t points = 0;  // cells that are numbers only with a decimal point
-  size_t commas = 0;
-  int64_t doubtful_line = 0;
-  std::string doubtful_cell;
-  DateOrder dates;
   bool only_markers = true;
 
   void add(std::string_view cell, int64_t line, const MissingCells& missing) {
-    if (missing.has(cell)) return;
-    const std::optional<double> point = parse_number(cell, '.');
-    const std::optional<double> comma = cell.find_first_of(".,") == cell.npos ? point : parse_number(cell, ',');
-    if (!point && !comma) return add_text(cell);
-    const double value = point ? *point : *comma;
-    if (missing.has(value)) return;
-    numbers.add(std::hash<double>()(value), most_levels);
-    points += !comma;
-    commas += !point;
-    if (point && comma && doubtful_line == 0 && cell.find(',') != cell.npos) {
-      doubtful_line = line;
-      doubtful_cell = cell;
-    }
-  }
-
-  void add_text(std::string_view cell) {
+    if (missing.has(cell) || numbers.add(cell, line, missing)) return;
     texts.add(TextHash()(cell), category_limit);
     length += cell.size();
     only_markers = only_markers && is_foreign_missing(cell);
-    dates.add(cell);
+    if (is_date(cell)) {
+      ++dates;
+    } else if (const auto [number, unit] = split_unit(cell); !unit.empty()) {
+      if (quantities.size() < most_units) quantities.try_emplace(std::string(unit));
+      if (auto found = quantities.find(unit); found != quantities.end()) found->second.add(number, line, missing);
+    }
+  }
+
+  /// The unit that most cells and nearly all the texts have, if there is one.
+  [[nodiscard]] std::string unit() const {
+    for (const auto& [name, measured] : quantities) {
+      if (measured.count > numbers.count && 10 * measured.count >= 9 * texts.count) return name;
+    }
+    return "";
+  }
+
+  [[nodiscard]] const Numbers& numbers_in(const std::string& unit) const {
+    return unit.empty() ? numbers : quantities.at(unit);
   }
 
   /// Of a column with both: are they numbers with stray text, or levels such as `3+`, or codes such as tickets?
@@ -110,13 +119,17 @@ struct Tally {
   [[nodiscard]] Profile profile() const {
     const size_t count = numbers.count + texts.count;
     if (count == 0) return {};
-    Profile profile{numbers.count > 0 && text_is_stray() ? Profile::Kind::Number : Profile::Kind::Text};
+    Profile profile{.kind = 2 * dates > count ? Profile::Kind::Date : Profile::Kind::Text, .unit = unit()};
+    if (!profile.unit.empty() || (numbers.count > 0 && text_is_stray())) profile.kind = Profile::Kind::Number;
 
-    if (points + commas > 0) profile.mark = commas > points ? ',' : '.';
+    const Numbers& seen = numbers_in(profile.unit);
+    if (seen.points + seen.commas > 0) profile.mark = seen.commas > seen.points ? ',' : '.';
+    profile.unmarked = !seen.marked;
+    profile.low = seen.low;
+    profile.high = seen.high;
     profile.distinct = numbers.hashes.size() + texts.hashes.size();
     profile.all_different = profile.distinct == count;
     profile.mean_length = static_cast<double>(length) / count;
-    profile.newest_first = 10 * dates.earlier() > 8 * count;
     return profile;
   }
 };
@@ -132,7 +145,7 @@ std::optional<char> common_mark(const std::vector<Profile>& profiles) {
 
 }  // namespace
 
-Survey survey_table(const TableFile& file, Depth depth) {
+Survey survey_table(const TableFile& file, Depth depth, std::optional<char> mark) {
   std::vector<Tally> tallies(file.columns.size());
   Survey survey{.complete = true};
   size_t rows = 0;
@@ -145,16 +158,16 @@ Survey survey_table(const TableFile& file, Depth depth) {
   });
   for (const Tally& tally : tallies) survey.columns.push_back(tally.profile());
 
-  const std::optional<char> common = common_mark(survey.columns);
+  const std::optional<char> common = mark ? mark : common_mark(survey.columns);
   for (size_t i = 0; i < tallies.size(); ++i) {
     Profile& profile = survey.columns[i];
     if (!profile.mark) profile.mark = common;
-    // Where commas are decimal, spreadsheets separate cells by something else.
-    if (profile.mark || tallies[i].doubtful_line == 0 || file.dialect.separator == ',') continue;
+    const Numbers& numbers = tallies[i].numbers_in(profile.unit);
+    if (profile.mark || !numbers.is_in_doubt(file.dialect.separator)) continue;
     profile.doubt = fmt::format(
-        "{}: in {}, the comma may be a decimal comma or may separate thousands. Save the table "
-        "with decimal points and no thousands separators",
-        place(file, tallies[i].doubtful_line, i), shown(tallies[i].doubtful_cell));
+        "{}: {} may have a decimal {}, or thousands. Say which mark is decimal with --decimal point or --decimal comma",
+        place(file, numbers.doubtful_line, i), shown(numbers.doubtful_cell),
+        numbers.doubtful_cell.find(',') == std::string::npos ? "point" : "comma");
   }
   return survey;
 }

@@ -1,4 +1,4 @@
-// Decides from its cells whether each column holds numbers or text, and which decimal mark it has.
+// Decides from its cells whether each column holds numbers, dates or text, and which decimal mark it has.
 #pragma once
 
 #include <optional>
@@ -13,17 +13,25 @@ namespace nnc::data {
 constexpr size_t category_limit = 100;
 
 struct Profile {
-  enum class Kind : uint8_t { Empty, Number, Text };
+  enum class Kind : uint8_t { Empty, Number, Date, Text };
 
-  Kind kind = Kind::Empty;   // a column of numbers may still hold stray text
+  Kind kind = Kind::Empty;  // a column of numbers or dates may still hold stray text
+  bool declared = false;    // by `--category` or `--number`
+
   std::optional<char> mark;  // if the column or the rest of the file shows it
   std::string doubt;         // a message, if only an unknown mark would tell what a cell such as 1,234 means
-  size_t distinct = 0;       // counted to just past `category_limit`
+  std::string unit;          // that follows its numbers
+  bool unmarked = true;      // no number has a point or a comma
+  double low = 0;
+  double high = 0;
+
+  size_t distinct = 0;  // counted to just past `category_limit`
   bool all_different = false;
   double mean_length = 0;
-  bool newest_first = false;  // dates that run backwards
 
-  [[nodiscard]] bool is_category() const { return kind == Kind::Text && distinct <= category_limit && !all_different; }
+  [[nodiscard]] bool is_category() const {
+    return kind == Kind::Text && (declared || (distinct <= category_limit && !all_different));
+  }
 };
 
 struct Survey {
@@ -33,6 +41,7 @@ struct Survey {
 
 enum class Depth : bool { FirstRows, AllRows };
 
-Survey survey_table(const TableFile& file, Depth depth);
+/// `mark` is the decimal mark of the columns that do not show their own, if it is known.
+Survey survey_table(const TableFile& file, Depth depth, std::optional<char> mark);
 
 }  // namespace nnc::data

@@ -7,6 +7,8 @@
 #include <initializer_list>
 #include <string>
 
+#include "tools/data/text/unicode.h"
+
 namespace nnc::data {
 namespace {
 
@@ -83,5 +85,24 @@ std::optional<double> parse_number(std::string_view text, char mark) {
 }
 
 bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
+std::optional<bool> truth_of(std::string_view text) {
+  const std::string word = folded(text);
+  if (word == "true" || word == "yes" || word == "t" || word == "y" || word == "1") return true;
+  if (word == "false" || word == "no" || word == "f" || word == "n" || word == "0") return false;
+  return std::nullopt;
+}
+
+Quantity split_unit(std::string_view text) {
+  constexpr size_t longest_unit = 16;
+  const size_t end = text.find_first_not_of("+-0123456789., ");
+  if (end == std::string_view::npos) return {text};
+  Quantity quantity{text.substr(0, end), text.substr(end)};
+  skip_suffix(quantity.number, spaces);
+  skip_prefix(quantity.unit, spaces);
+  if (quantity.unit.size() > 3) skip_suffix(quantity.unit, {"s"});
+  const bool is_unit = quantity.unit.size() <= longest_unit && quantity.unit.find_first_of(":_") != 0;
+  return is_unit && is_number(quantity.number) && !is_number(text) ? quantity : Quantity{text};
+}
 
 }  // namespace nnc::data

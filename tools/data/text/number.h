@@ -12,4 +12,15 @@ std::optional<double> parse_number(std::string_view text, char mark = '.');
 /// With either decimal mark.
 bool is_number(std::string_view text);
 
+/// Yes or no, in the usual spellings.
+std::optional<bool> truth_of(std::string_view text);
+
+struct Quantity {
+  std::string_view number;
+  std::string_view unit;  // in the singular; empty if the text is no number with a unit
+};
+
+/// `12 kg`, `3 years` or `20°C`. The number is all of any other text.
+Quantity split_unit(std::string_view text);
+
 }  // namespace nnc::data

@@ -74,7 +74,10 @@ void TokenCounts::add(std::string_view token, int64_t count) {
 
 Vocabulary TokenCounts::vocabulary(bool words, bool padded, std::optional<int64_t> classes) const {
   std::vector<std::pair<int64_t, std::string_view>> ranked;
-  for (const auto& [token, count] : counts_) ranked.emplace_back(-count, token);
+  for (const auto& [token, count] : counts_) {
+    // Such a word teaches nothing, and may be a name or a secret. Without it, the unknown class gets trained.
+    if (!words || count > 1) ranked.emplace_back(-count, token);
+  }
   std::sort(ranked.begin(), ranked.end());
   if (padded && classes) ranked.resize(std::clamp<int64_t>(*classes - Vocabulary::reserved_classes, 0, ranked.size()));
 

@@ -17,7 +17,8 @@ class TokenCounts {
  public:
   void add(std::string_view token, int64_t count = 1);
 
-  /// The tokens in sorted order. If `padded`, only the commonest that fit into `classes` are kept.
+  /// The tokens in sorted order, without words that were seen once.
+  /// If `padded`, only the commonest that fit into `classes` are kept.
   [[nodiscard]] Vocabulary vocabulary(bool words, bool padded, std::optional<int64_t> classes) const;
 
  private:

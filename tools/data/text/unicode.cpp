@@ -80,4 +80,19 @@ std::string folded(std::string_view text) {
   return result;
 }
 
+std::vector<std::string> words_of(std::string_view name) {
+  const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  const auto is_lower = [](unsigned char c) { return (c >= 'a' && c <= 'z') || c >= 0x80; };
+  std::vector<std::string> words;
+  char previous = ' ';
+  for (const char c : name) {
+    const bool continues = is_upper(previous) || (is_lower(previous) && is_lower(c));
+    previous = c;
+    if (!is_upper(c) && !is_lower(c)) continue;
+    if (!continues) words.emplace_back();
+    words.back() += is_upper(c) ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  return words;
+}
+
 }  // namespace nnc::data

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "tools/data/files/bytes.h"
 
@@ -29,5 +30,8 @@ std::string composed(std::string_view text);
 
 /// Without what people do not mean as a difference: case, width, spaces, underscores and a final period.
 std::string folded(std::string_view text);
+
+/// The words of a name such as `user_id`, `UserID` or `time (s)`, in lower case.
+std::vector<std::string> words_of(std::string_view name);
 
 }  // namespace nnc::data

@@ -4,6 +4,7 @@
 #include "compiler/pipeline.h"
 #include "ir/graph/dot.h"
 #include "ir/graph/text.h"
+#include "tools/data/one_hot.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/problem/program.h"
@@ -33,7 +34,7 @@ Status run_dump(const Arguments& arguments) {
     Options options = problem.options;
     options.batch = arguments.batch.value_or(stage != nullptr ? stage->batch : train::inference_batch(graph));
     options.data = set.layouts();
-    text = dump(graph, options, levels.at(level), draws ? Format::Dot : Format::Text);
+    text = dump(data::reading_codes(graph, set), options, levels.at(level), draws ? Format::Dot : Format::Text);
   }
   arguments.output.empty() ? print(text) : data::write_file(arguments.output, text);
   return Status::Success;

@@ -1,5 +1,7 @@
 // `nnc predict`: a model's outputs for each row of the data, written as they are computed.
+#include "tools/data/model/predicted.h"
 #include "tools/data/predictions/predictions.h"
+#include "tools/data/schema.h"
 #include "tools/nnc/open.h"
 #include "tools/nnc/signals.h"
 #include "tools/nnc/terminal.h"
@@ -27,8 +29,13 @@ Status run_predict(const Arguments& arguments) {
   program.load(opened.weights);
 
   data::Predictions predictions{{}, rows, problem.options.precision, problem.schema};
+  if (problem.data) predictions.keys = problem.data->keys;
+  const data::Schema schema = data::decode_schema(problem.schema);
   for (const NamedValue& output : outputs) {
     predictions.outputs.push_back({output.name, model.graph[output.value].type, output.classes});
+    for (const auto& [name, field] : schema.fields) {
+      if (data::predicts(model, output, name)) predictions.outputs.back().predicts.insert(name);
+    }
   }
   if (arguments.output.empty()) end_with_the_pipe();
   const auto writer = data::open_predictions(arguments.output, predictions);

@@ -105,6 +105,19 @@ class Command {
     option("--target-column", a_.table.target_column, "NAME|N", "The column to predict, counting from 1");
     repeated("--drop", a_.table.drop, "A,B", "Leave these columns out")->delimiter(',');
     repeated("--missing", a_.table.missing, "V", "This cell means missing, too");
+    repeated("--not-missing", a_.table.not_missing, "V", "This cell, such as NA, is an ordinary value")->delimiter(',');
+    repeated("--category", a_.table.categories, "A,B", "These columns are categories")->delimiter(',');
+    repeated("--number", a_.table.numbers, "A,B", "These columns are numbers, and features")->delimiter(',');
+    app_.add_option_function<std::string>(
+            "--decimal", [&a = a_](const std::string& mark) { a.table.decimal_mark = mark == "comma" ? ',' : '.'; },
+            "The decimal mark, where a file leaves it in doubt")
+        ->check(CLI::IsMember({"point", "comma"}))
+        ->type_name("point|comma")
+        ->group(group_);
+    repeated("--id-column", a_.table.id_columns, "A,B", "What tells several series apart")->delimiter(',');
+    repeated("--time-column", a_.table.time_columns, "A,B", "What orders a series, largest unit first")->delimiter(',');
+    option("--dates", a_.table.date_order, "dmy|mdy|ymd", "The order within a date, where it is in doubt")
+        ->check(CLI::IsMember({"dmy", "mdy", "ymd"}));
     app_.add_flag_callback("--header", [&a = a_] { a.table.header = true; }, "The first row has names")->group(group_);
     app_.add_flag_callback(
             "--no-header", [&a = a_] { a.table.header = false; }, "The first row is data")

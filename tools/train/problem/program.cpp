@@ -6,6 +6,8 @@
 #include <iterator>
 #include <utility>
 
+#include "tools/data/one_hot.h"
+
 namespace nnc::train {
 namespace {
 
@@ -25,7 +27,7 @@ Executable compile(const Graph& graph, const data::Set& set, int64_t batch, Opti
     options.data[name] = field->second.layout;
   }
   options.batch = std::min(batch, std::ssize(set.rows));
-  Executable executable(graph, options, ranks);
+  Executable executable(data::reading_codes(graph, set), options, ranks);
   for (const auto& [name, field] : set.fields) executable.bind(name, field.base.get());
   return executable;
 }

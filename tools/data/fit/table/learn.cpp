@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <limits>
+#include <utility>
 
 #include "tools/data/text/number.h"
 #include "tools/data/text/text_map.h"
@@ -19,6 +22,7 @@ constexpr size_t fewest_unnamed_row_numbers = 50;
 // Case may matter in short codes, such as `mW` and `MW`, and where both spellings are common.
 constexpr size_t shortest_word = 3;
 constexpr int64_t slip_ratio = 10;
+constexpr double tolerated_rounding = 0.01;  // of a column's deviation
 
 /// How often each of a column's distinct texts occurs in these rows.
 std::vector<int64_t> count_values(const Table& table, size_t column, const Rows& rows) {
@@ -30,20 +34,34 @@ std::vector<int64_t> count_values(const Table& table, size_t column, const Rows&
   return counts;
 }
 
-/// The texts that occur at all, in sorted order. A rare `Male` among many `male` is a slip, and is left out.
-std::vector<std::string> spellings(const std::vector<std::string>& values, const std::vector<int64_t>& counts) {
-  TextMap<std::vector<size_t>> lookalikes;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (counts[i] > 0) lookalikes[folded(values[i])].push_back(i);
+using Counts = std::map<std::string, int64_t>;
+
+void add_counts(Counts& counts, const Table& table, size_t column, const Rows& rows) {
+  const std::vector<int64_t> uses = count_values(table, column, rows);
+  for (size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i] > 0) counts[table.cells.dictionary(column).values[i]] += uses[i];
   }
+}
+
+/// In sorted order, by value if they are all numbers. A rare `Male` among many `male` is a slip, and is left out.
+std::vector<std::string> spellings(const Counts& counts, char mark) {
   std::vector<std::string> kept;
-  for (auto& [key, group] : lookalikes) {
-    std::sort(group.begin(), group.end(), [&](size_t a, size_t b) { return counts[a] > counts[b]; });
-    if (group.size() > 1 && key.size() >= shortest_word && slip_ratio * counts[group[1]] <= counts[group[0]])
-      group.resize(1);
-    for (size_t i : group) kept.push_back(values[i]);
+  const auto value_of = [&](const std::string& text) { return parse_number(text, mark); };
+  if (std::ranges::all_of(counts, [&](const auto& entry) { return value_of(entry.first).has_value(); })) {
+    for (const auto& [text, count] : counts) kept.push_back(text);
+    std::ranges::sort(kept, {},
+                      [&](const std::string& text) { return std::pair(*value_of(text), std::string_view(text)); });
+    return kept;
   }
-  std::sort(kept.begin(), kept.end());
+  TextMap<std::vector<std::pair<int64_t, std::string_view>>> lookalikes;
+  for (const auto& [text, count] : counts) lookalikes[folded(text)].emplace_back(count, text);
+  for (auto& [key, group] : lookalikes) {
+    std::ranges::sort(group, std::greater());
+    if (group.size() > 1 && key.size() >= shortest_word && slip_ratio * group[1].first <= group[0].first)
+      group.resize(1);
+    for (const auto& [count, text] : group) kept.emplace_back(text);
+  }
+  std::ranges::sort(kept);
   return kept;
 }
 
@@ -61,10 +79,9 @@ std::optional<double> mean_of(const Table& table, size_t column, const Rows& row
 
 bool numbers_rows(const Table& table, const Role& role, size_t column) {
   const int64_t rows = table.cells.rows();
-  if (!may_number_rows(table.file, column) || rows < 2) return false;
-  for (const Role& other : table.roles.roles) {
-    if (other.field->is_target && std::count(other.columns.begin(), other.columns.end(), column) > 0) return false;
-  }
+  if (!may_number_rows(table.file, column) || rows < 2 || table.profiles[column].declared ||
+      table.roles.is_target(column))
+    return false;
   const int64_t columns = std::ssize(role.columns);
   if (!table.file.has_header &&
       (rows < fewest_unnamed_row_numbers || columns == 1 || elements_of(*role.field) == columns))
@@ -72,33 +89,38 @@ bool numbers_rows(const Table& table, const Role& role, size_t column) {
   std::vector<double> values;
   for (int64_t row = 0; row < rows; ++row) {
     const double value = table.cells.at(row, column);
+    if (std::isnan(value)) continue;
     if (value != std::trunc(value)) return false;
     values.push_back(value);
   }
+  if (table.file.has_header && column == 0 && !table.file.named[0]) return true;  // an index, which may repeat
+  if (std::ssize(values) + std::ssize(table.cells.blank_rows()) < rows) return false;
   if (!std::is_sorted(values.begin(), values.end())) std::sort(values.begin(), values.end());
   return std::adjacent_find(values.begin(), values.end()) == values.end();
 }
 
 /// Fills in `schema`, or gives the reason why the column is of no use.
-std::string learn_column(const Table& table, const Role& role, size_t column, const Rows& training,
-                         ColumnSchema& schema) {
+std::string learn_column(const Loading& loading, const Table& table, const Role& role, size_t column,
+                         const Rows& training, ColumnSchema& schema) {
   if (table.plans[column].mode == ColumnPlan::Mode::Empty) return "empty";
   if (schema.kind == Kind::Number) {
     if (role.origin == Role::Origin::Rest && numbers_rows(table, role, column)) return "row numbers";
     const std::optional<double> mean = mean_of(table, column, training);
     schema.fill = mean.value_or(0);
-    return mean ? "" : "empty";
+    return mean || !loading.learns() ? "" : "empty";
   }
   if (schema.kind != Kind::Category) return "";
-  const Dictionary& dictionary = table.cells.dictionary(column);
-  const std::vector<int64_t> counts = count_values(table, column, training);
-  schema.categories = spellings(dictionary.values, counts);
-  if (dictionary.overflowed || schema.categories.size() > category_limit)
-    return fmt::format("text with over {} values", category_limit);
+  const Profile& profile = table.profiles[column];
+  if (profile.kind == Profile::Kind::Date) return "dates";
+  Counts counts;
+  add_counts(counts, table, column, training);
+  schema.categories = spellings(counts, table.plans[column].mark);
   if (schema.categories.empty()) return "empty";
-  return *std::max_element(counts.begin(), counts.end()) == 1 && role.origin == Role::Origin::Rest
-             ? "text that is all different"
-             : "";
+  if (profile.declared) return "";
+  if (table.cells.dictionary(column).overflowed || schema.categories.size() > category_limit)
+    return fmt::format("text with over {} values", category_limit);
+  const bool recurs = std::ranges::any_of(counts, [](const auto& entry) { return entry.second > 1; });
+  return recurs || role.origin != Role::Origin::Rest ? "" : "text that is all different";
 }
 
 int64_t first_row_with(const Table& table, size_t column, size_t index) {
@@ -107,36 +129,55 @@ int64_t first_row_with(const Table& table, size_t column, size_t index) {
   return row;
 }
 
-/// The labels of a column of numbers by their values, so that 1 and 1.0 are one label.
-std::map<double, std::string> numeric_labels(const Table& table, size_t column) {
+void check_numeric_labels(const Table& table, size_t column) {
+  const Profile& profile = table.profiles[column];
+  if (profile.kind != Profile::Kind::Number || !profile.unit.empty()) return;
   const std::vector<std::string>& values = table.cells.dictionary(column).values;
-  std::map<double, std::string> labels;
   for (size_t i = 0; i < values.size(); ++i) {
-    const std::optional<double> number = parse_number(values[i], table.plans[column].mark);
-    if (!number || !std::isfinite(*number)) {
-      fail("{}: {} is not a finite number, as the other labels are. Correct it, or name it with --missing",
-           table.place_of(first_row_with(table, column, i), column), shown(values[i]));
-    }
-    labels.emplace(*number, values[i]);
+    if (std::isfinite(parse_number(values[i], table.plans[column].mark).value_or(NAN))) continue;
+    fail("{}: {} is not a finite number, as the other labels are. Correct it, or name it with --missing or --category",
+         table.place_of(first_row_with(table, column, i), column), shown(values[i]));
   }
-  return labels;
+}
+
+/// Whether each label is the number of a class, and no two are the same number.
+bool are_classes(const std::vector<std::string>& sorted_labels, char mark, const Range& classes) {
+  double last = -1;
+  return std::ranges::all_of(sorted_labels, [&](const std::string& label) {
+    const double number = parse_number(label, mark).value_or(-1);
+    return std::exchange(last, number) < number && classes.contains(number);
+  });
+}
+
+std::vector<const Role*> sharers_of(const Table& table, const Role& role) {
+  if (classes_of(*role.field)) return {&role};
+  std::vector<const Role*> sharers;
+  for (const Role& other : table.roles.roles) {
+    const Declaration& field = *other.field;
+    if (field.classes && field.classes->open == role.field->classes->open && other.origin != Role::Origin::Saved &&
+        elements_of(field) == 1 && other.columns.size() == 1)
+      sharers.push_back(&other);
+  }
+  return sharers;
 }
 
 }  // namespace
 
-Learned learn_columns(const Table& table, const Role& role, const Rows& training) {
+Learned learn_columns(const Loading& loading, const Table& table, const Role& role, const Rows& training) {
   Learned learned;
   for (size_t column : role.columns) {
     ColumnSchema schema{table.file.columns[column], kind_of(role, table.profiles[column])};
     // The past of a series' class target was read as labels, even if they are numbers.
     if (schema.kind == Kind::Number && table.plans[column].mode == ColumnPlan::Mode::Text) schema.kind = Kind::Category;
     schema.decimal_comma = table.plans[column].mark == ',';
+    schema.unit = table.plans[column].unit;
+    schema.unmarked = schema.kind == Kind::Number && table.profiles[column].unmarked;
     if (schema.kind == Kind::Category && role.field->is_target) {
       fail(role.field->span,
            "{} holds text, such as {}, but {} takes numbers. For classes, declare it `class(n)` or `bool`",
            table.shown_column(column), shown(table.cells.dictionary(column).values.at(0)), declared(*role.field));
     }
-    const std::string reason = learn_column(table, role, column, training, schema);
+    const std::string reason = learn_column(loading, table, role, column, training, schema);
     if (reason.empty()) {
       learned.columns.push_back(column);
       learned.schemas.push_back(std::move(schema));
@@ -149,6 +190,25 @@ Learned learn_columns(const Table& table, const Role& role, const Rows& training
   return learned;
 }
 
+void check_precision(const Table& table, size_t column, const Rows& rows, double mean) {
+  double squares = 0;
+  double count = 0;
+  double error = 0;
+  for (int32_t row : rows) {
+    const double value = table.cells.at(row, column);
+    if (!(std::abs(value) <= std::numeric_limits<float>::max())) continue;
+    squares += (value - mean) * (value - mean);
+    ++count;
+    error = std::max(error, std::abs(value - static_cast<float>(value)));
+  }
+  const double deviation = std::sqrt(squares / count);
+  if (!(error > tolerated_rounding * deviation) || deviation < 1e-14 * std::abs(mean)) return;
+  fail(
+      "{} of {} varies by {:.3g} around {:.10g}, which 32-bit floats would round away. Use --precision f64, or "
+      "subtract an offset",
+      table.shown_column(column), table.file.name, deviation, mean);
+}
+
 int64_t width_of(const ColumnSchema& column) {
   return column.kind == Kind::Category ? std::ssize(column.categories) : 1;
 }
@@ -159,19 +219,19 @@ int64_t width_of(const std::vector<ColumnSchema>& columns) {
   return width;
 }
 
-std::vector<std::string> learn_labels(Loading& loading, const Table& table, const Declaration& field, size_t column) {
-  std::vector<std::string> labels;
-  if (table.profiles[column].kind == Profile::Kind::Number) {
-    const std::map<double, std::string> numbers = numeric_labels(table, column);
-    const Range range = range_of(field, loading);
-    if (classes_of(field) &&
-        std::all_of(numbers.begin(), numbers.end(), [&](auto& label) { return range.contains(label.first); }))
-      return {};
-    for (const auto& [number, label] : numbers) labels.push_back(label);
-  } else {
-    labels = spellings(table.cells.dictionary(column).values,
-                       count_values(table, column, all_rows(table.cells.rows(), table.file.name)));
+void learn_labels(Loading& loading, const Table& table, const Role& role) {
+  const Declaration& field = *role.field;
+  const size_t column = role.columns[0];
+  const std::vector<const Role*> sharers = sharers_of(table, role);
+  Counts counts;
+  bool has_unknown = false;
+  for (const Role* sharer : sharers) {
+    check_numeric_labels(table, sharer->columns[0]);
+    add_counts(counts, table, sharer->columns[0], all_rows(table.cells.rows(), table.file.name));
+    has_unknown = has_unknown || (!sharer->field->is_target && !classes_of(field));
   }
+  std::vector<std::string> labels = spellings(counts, table.plans[column].mark);
+  if (classes_of(field) && are_classes(labels, table.plans[column].mark, range_of(field, loading))) return;
 
   const int64_t count = std::ssize(labels);
   const std::string found =
@@ -181,14 +241,17 @@ std::vector<std::string> learn_labels(Loading& loading, const Table& table, cons
     fail(field.span, "{} in {}, which cannot be classes to learn. Is it the right target?", found,
          counted(table.cells.rows(), "row"));
   }
-  if (field.classes) loading.settle(*field.classes, std::max<int64_t>(count, 1));
+  if (field.classes) loading.settle(*field.classes, std::max<int64_t>(count + has_unknown, 1));
   if (count > *classes_of(field)) fail(field.span, "{}, more than {} has", found, declared(field));
   // Sorting puts no before yes, but not when one of them is absent or they differ in case.
   if (field.dtype == DType::Bool && count > 0 && truth_of(labels[0]) == true &&
       (count == 1 || truth_of(labels[1]) == false)) {
     labels = {count == 2 ? labels[1] : "false", labels[0]};
   }
-  return labels;
+  for (const Role* sharer : sharers) {
+    loading.schema_of(*sharer->field).labels = labels;
+    loading.schema_of(*sharer->field).has_unknown = has_unknown;
+  }
 }
 
 Vocabulary learn_vocabulary(Loading& loading, const Table& table, const Declaration& field, size_t column,
@@ -209,13 +272,6 @@ Vocabulary learn_vocabulary(Loading& loading, const Table& table, const Declarat
   loading.settle(*field.classes, vocabulary.tokens.size());
   loading.settle(field.shape[0], longest);
   return vocabulary;
-}
-
-std::optional<bool> truth_of(std::string_view text) {
-  const std::string word = folded(text);
-  if (word == "true" || word == "yes" || word == "t" || word == "y" || word == "1") return true;
-  if (word == "false" || word == "no" || word == "f" || word == "n" || word == "0") return false;
-  return std::nullopt;
 }
 
 }  // namespace nnc::data

@@ -11,7 +11,6 @@
 namespace nnc::data {
 namespace {
 
-using Columns = std::vector<size_t>;
 using Origin = Role::Origin;
 
 /// Finds a column by its exact name, or else by the one name that differs only in case or spacing.
@@ -38,7 +37,7 @@ class NameIndex {
 
 class Assigner {
  public:
-  Assigner(const Loading& loading, const TableFile& file, const std::vector<Profile>& profiles)
+  Assigner(const Loading& loading, const TableFile& file, std::vector<Profile>& profiles)
       : loading_(loading),
         options_(loading.request.table),
         file_(file),
@@ -47,7 +46,12 @@ class Assigner {
         taken_(file.columns.size()) {}
 
   Roles run() {
-    drop_columns();
+    result_.dropped = flagged("--drop", options_.drop);
+    for (size_t column : result_.dropped) taken_[column] = true;
+    declare("--category", options_.categories, Profile::Kind::Text);
+    declare("--number", options_.numbers, Profile::Kind::Number);
+    result_.ids = keys("--id-column", options_.id_columns, loading_.schema.id_columns);
+    result_.times = keys("--time-column", options_.time_columns, loading_.schema.time_columns);
     for (const Declaration& field : loading_.request.fields) {
       if (const FieldSchema* saved = saved_columns(field)) {
         if (loading_.wants(field)) assign_saved(field, *saved);
@@ -58,6 +62,10 @@ class Assigner {
     // Without inputs to fill, there is no need to keep a target that will not be read out of them.
     if (inputs_.empty()) std::erase_if(targets_, [&](const Declaration* field) { return !loading_.wants(*field); });
     assign_named();
+    // A key is a feature only if an input or a flag asks for it.
+    for (const Columns* columns : {&result_.ids, &result_.times}) {
+      for (size_t column : *columns) taken_[column] = taken_[column] || !profiles_[column].declared;
+    }
     assign_sentences();
     assign_other_targets();
     assign_rest();
@@ -66,6 +74,10 @@ class Assigner {
 
     if (result_.roles.empty()) fail("{} has no column for any input or target of the model", file_.name);
     result_.unused = free_columns();
+    for (size_t column : result_.unused) {
+      if (profiles_[column].declared && !loading_.schema.columns.empty())
+        fail("the weights were trained without {}, so it cannot be a feature", shown(file_.columns[column]));
+    }
     return std::move(result_);
   }
 
@@ -98,7 +110,7 @@ class Assigner {
     Columns columns = filled_columns();
     std::erase_if(columns, [&](size_t i) {
       const Profile& profile = profiles_[i];
-      return profile.kind == Profile::Kind::Number ? file_.has_header && may_number_rows(file_, i)
+      return profile.kind == Profile::Kind::Number ? !profile.declared && file_.has_header && may_number_rows(file_, i)
                                                    : !profile.is_category();
     });
     return columns;
@@ -120,16 +132,39 @@ class Assigner {
     return number - 1;
   }
 
-  void drop_columns() {
-    const NameIndex trained(loading_.schema.columns);
-    for (const std::string& name : options_.drop) {
+  /// A flag that training had may be repeated for a file without that column.
+  [[nodiscard]] Columns flagged(std::string_view flag, const std::vector<std::string>& names) const {
+    Columns columns;
+    for (const std::string& name : names) {
       const std::optional<size_t> column = find_flagged(name);
-      if (!column && !trained.find(name))
-        fail("--drop: {} has no column {}. {}", file_.name, shown(name), all_columns());
-      if (!column || taken_[*column]) continue;
-      taken_[*column] = true;
-      result_.dropped.push_back(*column);
+      if (!column && !NameIndex(loading_.schema.columns).find(name))
+        fail("{}: {} has no column {}. {}", flag, file_.name, shown(name), all_columns());
+      if (column && std::ranges::count(columns, *column) == 0) columns.push_back(*column);
     }
+    return columns;
+  }
+
+  void declare(std::string_view flag, const std::vector<std::string>& names, Profile::Kind kind) {
+    for (size_t column : flagged(flag, names)) {
+      Profile& profile = profiles_[column];
+      if (profile.declared || taken_[column])
+        fail("{}: --drop or --category names {} too", flag, shown(file_.columns[column]));
+      if (profile.kind == Profile::Kind::Empty) continue;
+      profile.kind = kind;
+      profile.declared = true;
+    }
+  }
+
+  /// New rows need not have training's keys: they may be one series, in order.
+  [[nodiscard]] Columns keys(std::string_view flag, const std::vector<std::string>& names,
+                             const std::vector<std::string>& saved) const {
+    if (!names.empty() || saved.empty()) return flagged(flag, names);
+    const NameIndex index = trained_names();
+    Columns columns;
+    for (const std::string& name : saved) {
+      if (const auto column = index.find(name); column && !taken_[*column]) columns.push_back(*column);
+    }
+    return columns;
   }
 
   [[nodiscard]] Columns flagged_targets() const {
@@ -164,14 +199,24 @@ class Assigner {
          counted(width, "column"), loading_.schema.columns.size());
   }
 
+  [[nodiscard]] NameIndex trained_names() const {
+    return NameIndex(file_.has_header && loading_.schema.header ? file_.columns : names_by_position());
+  }
+
   void assign_saved(const Declaration& field, const FieldSchema& saved) {
-    const NameIndex index(file_.has_header && loading_.schema.header ? file_.columns : names_by_position());
+    const NameIndex index = trained_names();
     Columns columns;
     std::vector<std::string> missing;
     for (const ColumnSchema& column : saved.columns) {
       const std::optional<size_t> found = index.find(column.name);
       if (found && std::count(result_.dropped.begin(), result_.dropped.end(), *found) > 0) {
         fail("--drop: the weights were trained with {}, so it cannot be left out", shown(column.name));
+      }
+      const auto other = column.kind == ColumnSchema::Kind::Number ? Profile::Kind::Text : Profile::Kind::Number;
+      if (found && profiles_[*found].declared && profiles_[*found].kind == other &&
+          column.kind != ColumnSchema::Kind::Label) {
+        fail("the weights were trained with {} as {}", shown(column.name),
+             other == Profile::Kind::Text ? "a number" : "text");
       }
       if (found) columns.push_back(*found);
       if (!found) missing.push_back(shown(column.name));
@@ -215,7 +260,8 @@ class Assigner {
   void assign_sentences() {
     for (const Declaration* field : std::vector(inputs_)) {
       Columns columns = free_columns();
-      std::erase_if(columns, [&](size_t i) { return profiles_[i].kind != Profile::Kind::Text; });
+      std::erase_if(columns,
+                    [&](size_t i) { return profiles_[i].kind != Profile::Kind::Text || profiles_[i].declared; });
       if (!takes_text(*field) || columns.empty() ||
           std::ssize(filled_columns()) > elements_of(*field).value_or(column_limit))
         continue;
@@ -264,7 +310,7 @@ class Assigner {
   const Loading& loading_;
   const TableOptions& options_;
   const TableFile& file_;
-  const std::vector<Profile>& profiles_;
+  std::vector<Profile>& profiles_;
   NameIndex names_;
   std::vector<bool> taken_;
   std::vector<const Declaration*> inputs_;  // that have no columns yet
@@ -274,14 +320,27 @@ class Assigner {
 
 }  // namespace
 
-Roles assign_roles(const Loading& loading, const TableFile& file, const std::vector<Profile>& profiles) {
+bool Roles::is_target(size_t column) const {
+  return std::ranges::any_of(
+      roles, [&](const Role& role) { return role.field->is_target && std::ranges::count(role.columns, column) > 0; });
+}
+
+Roles assign_roles(const Loading& loading, const TableFile& file, std::vector<Profile>& profiles) {
   return Assigner(loading, file, profiles).run();
 }
 
 bool may_number_rows(const TableFile& file, size_t column) {
   if (!file.has_header) return column == 0;
   const std::string name = folded(file.columns[column]);
-  return !file.named[column] || name.ends_with("id") || name == "rownames" || name == "rownumber";
+  return !file.named[column] || std::ranges::count(words_of(file.columns[column]), "id") > 0 || name == "rownames" ||
+         name == "rownumber";
+}
+
+bool was_in_training(const Loading& loading, const TableFile& file, size_t column) {
+  const Schema& schema = loading.schema;
+  if (!file.has_header || !schema.header) return !schema.columns.empty();
+  const std::string name = folded(file.columns[column]);
+  return std::ranges::any_of(schema.columns, [&](const std::string& known) { return folded(known) == name; });
 }
 
 std::vector<std::string> shown_columns(const TableFile& file, const std::vector<size_t>& columns) {

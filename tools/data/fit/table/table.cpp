@@ -1,5 +1,8 @@
 #include "tools/data/fit/table/table.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "tools/data/text/unicode.h"
 #include "tools/data/text/wording.h"
 
@@ -12,10 +15,15 @@ using Mode = ColumnPlan::Mode;
 LayoutHints hints_for(const Loading& loading, std::optional<Dialect> dialect) {
   const TableOptions& options = loading.request.table;
   std::vector<std::string> missing = loading.schema.missing;
+  std::erase_if(missing, [&](const std::string& text) { return std::ranges::count(options.not_missing, text) > 0; });
   missing.insert(missing.end(), options.missing.begin(), options.missing.end());
-  LayoutHints hints{dialect, options.header, {}, {}, MissingCells(missing)};
-  std::vector<std::string> names = options.drop;
-  names.push_back(options.target_column);
+  std::vector<std::string> ordinary = loading.schema.not_missing;
+  ordinary.insert(ordinary.end(), options.not_missing.begin(), options.not_missing.end());
+  LayoutHints hints{dialect, options.header, {}, {}, MissingCells(missing, ordinary)};
+  std::vector<std::string> names = {options.target_column};
+  for (const auto* flag :
+       {&options.drop, &options.categories, &options.numbers, &options.id_columns, &options.time_columns})
+    names.insert(names.end(), flag->begin(), flag->end());
   // Single letters, as in `x` and `y`, are also the values of many categories.
   for (const Declaration& field : loading.request.fields) {
     if (field.name.size() > 1) names.push_back(field.name);
@@ -28,13 +36,58 @@ LayoutHints hints_for(const Loading& loading, std::optional<Dialect> dialect) {
   return hints;
 }
 
+/// Whether 32-bit floats might hide how the numbers differ.
+bool has_large_offset(const Profile& profile) {
+  return profile.high - profile.low < 1e-3 * std::abs(profile.high) && profile.high != profile.low;
+}
+
 ColumnPlan plan_column(const Loading& loading, const Role& role, const Profile& profile, const ColumnSchema* saved) {
   const Kind kind = saved ? saved->kind : kind_of(role, profile);
-  if (role.origin == Role::Origin::Rest && profile.kind == Profile::Kind::Empty) return {Mode::Empty};
+  // To weights that describe no table, a column that happens to be empty is one of missing numbers.
+  const bool takes_empty = !loading.learns() && loading.request.tested_for_nan.contains(role.field->name);
+  if (role.origin == Role::Origin::Rest && profile.kind == Profile::Kind::Empty && !takes_empty) return {Mode::Empty};
   const char mark = profile.mark.value_or(saved && saved->decimal_comma ? ',' : '.');
-  if (kind != Kind::Number) return {Mode::Text, mark, kind == Kind::Sentence, saved || kind != Kind::Category};
-  if (!saved && !profile.doubt.empty()) throw Error(profile.doubt);
-  return {Mode::Number, mark, loading.request.precision == Precision::F64 || role.field->dtype != DType::Float};
+  if (kind != Kind::Number)
+    return {Mode::Text, mark, kind == Kind::Sentence, saved || kind != Kind::Category || profile.declared};
+  const bool knows_mark = saved && !saved->unmarked;
+  if (!knows_mark && !profile.doubt.empty()) throw Error(profile.doubt);
+  return {.mode = Mode::Number,
+          .mark = mark,
+          .exact = loading.request.precision == Precision::F64 || role.field->dtype != DType::Float ||
+                   (!saved && has_large_offset(profile)),
+          .unmarked = !knows_mark && !profile.mark && profile.unmarked,
+          .takes_truths = saved && saved->unmarked && saved->fill >= 0 && saved->fill <= 1,  // as if of 0 and 1
+          .unit = saved ? saved->unit : profile.unit};
+}
+
+/// Only the cells can tell for sure.
+bool may_be_series(const Loading& loading, const Role& role) {
+  const Declaration& field = *role.field;
+  if (role.origin == Role::Origin::Saved) return loading.schema.fields.at(field.name).windowed;
+  return role.origin == Role::Origin::Rest &&
+         (field.shape.size() == 2 || std::ssize(role.columns) < elements_of(field).value_or(0));
+}
+
+/// Reads the columns that order a series, or that may show it to be several, even if no field takes them.
+void plan_keys(const Loading& loading, Table& table) {
+  const auto read_whole = [&](size_t column, bool is_time) {
+    ColumnPlan& plan = table.plans[column];
+    const Profile& profile = table.profiles[column];
+    if (!plan.has_cells()) {
+      const bool is_number = is_time && profile.kind == Profile::Kind::Number;
+      plan = {.mode = is_number ? Mode::Number : Mode::Text, .mark = profile.mark.value_or('.'), .unit = profile.unit};
+    }
+    plan.exact = plan.keeps_all_text = true;
+  };
+  for (size_t column : table.roles.ids) read_whole(column, false);
+  table.times = time_columns(loading, table.file, table.profiles, table.roles);
+  for (const TimeColumns& time : table.times) {
+    for (size_t column : time.columns) read_whole(column, true);
+  }
+  for (size_t column : table.roles.unused) {
+    if (!table.plans[column].has_cells() && !was_in_training(loading, table.file, column))
+      table.plans[column] = {Mode::Text};
+  }
 }
 
 std::vector<ColumnPlan> plan_columns(const Loading& loading, const TableFile& file, const Roles& roles,
@@ -62,9 +115,16 @@ std::vector<ColumnPlan> plan_columns(const Loading& loading, const TableFile& fi
 
 }  // namespace
 
+std::string Table::text_at(int64_t row, size_t column) const {
+  const double cell = cells.at(row, column);
+  if (std::isnan(cell)) return "";
+  if (plans[column].mode == Mode::Number) return fmt::format("{}", cell);
+  return cells.dictionary(column).values[static_cast<size_t>(cell)];
+}
+
 Kind kind_of(const Role& role, const Profile& profile) {
   const Declaration& field = *role.field;
-  const bool is_text = profile.kind == Profile::Kind::Text;
+  const bool is_text = profile.kind == Profile::Kind::Text || profile.kind == Profile::Kind::Date;
   if (takes_text(field) && role.origin == Role::Origin::Chosen) return Kind::Sentence;
   if ((field.classes || field.dtype == DType::Bool) && elements_of(field) == 1) return Kind::Label;
   if (!is_text) return Kind::Number;
@@ -72,14 +132,21 @@ Kind kind_of(const Role& role, const Profile& profile) {
 }
 
 Table read_table(const Loading& loading, const Bytes& text, const std::string& name, std::optional<Dialect> dialect) {
-  TableFile file = open_table(text, name, hints_for(loading, dialect));
+  Table table{open_table(text, name, hints_for(loading, dialect))};
   // The first rows nearly always tell what the columns hold, and then one pass is enough.
   for (Depth depth = Depth::FirstRows;; depth = Depth::AllRows) {
-    Survey survey = survey_table(file, depth);
-    Roles roles = assign_roles(loading, file, survey.columns);
-    std::vector<ColumnPlan> plans = plan_columns(loading, file, roles, survey.columns);
-    if (std::optional<Cells> cells = Cells::read(file, plans, survey.complete)) {
-      return {std::move(file), std::move(survey.columns), std::move(roles), std::move(plans), std::move(*cells)};
+    Survey survey = survey_table(table.file, depth, loading.request.table.decimal_mark);
+    const auto is_in_doubt = [](const Profile& profile) { return !profile.doubt.empty(); };
+    if (!survey.complete && std::ranges::any_of(survey.columns, is_in_doubt)) continue;
+    table.profiles = std::move(survey.columns);
+    table.roles = assign_roles(loading, table.file, table.profiles);
+    table.plans = plan_columns(loading, table.file, table.roles, table.profiles);
+    if (std::ranges::any_of(table.roles.roles, [&](const Role& role) { return may_be_series(loading, role); }))
+      plan_keys(loading, table);
+    if (std::optional<Cells> cells = Cells::read(table.file, table.plans, survey.complete)) {
+      if (cells->rows() == 0) fail("{} has no rows of data", name);
+      table.cells = std::move(*cells);
+      return table;
     }
   }
 }
