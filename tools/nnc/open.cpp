@@ -9,6 +9,7 @@
 #include "tools/data/model/missing.h"
 #include "tools/nnc/terminal.h"
 #include "tools/train/problem/initialise.h"
+#include "tools/train/problem/strays.h"
 
 namespace nnc::cli {
 namespace {
@@ -131,6 +132,14 @@ void compare_variables(const Arguments& arguments, const Use& use, const Opened&
     Error error(fmt::format("{} lacks {}", arguments.weights, listed(missing)));
     if (!unused.empty()) error.notes.push_back({{}, fmt::format("it has {}, which the model lacks", listed(unused))});
     throw error;
+  }
+  const std::vector<std::string> strays = train::strays(opened.problem.model, unused);
+  if (!strays.empty() && use.purpose != data::Purpose::Train) {
+    throw Error(
+        fmt::format("{} was made for other layers: it has {}, which the model's would ignore", arguments.weights,
+                    listed(strays)),
+        {},
+        {{{}, "declare the layers as they were saved, or drop these tensors with `nnc train --steps 0 --weights`"}});
   }
   if (!missing.empty())
     note(arguments, fmt::format("not in {}, so initialised: {}", arguments.weights, listed(missing, SIZE_MAX)));
