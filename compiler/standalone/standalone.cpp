@@ -19,6 +19,10 @@ constexpr int64_t most_weight_bytes = 2'000'000'000;
 
 constexpr int64_t struct_alignment = 64;
 
+/// Code for whole batches may make the struct more than this many times larger only if it is this much faster.
+constexpr int64_t harmless_growth = 2;
+constexpr double worthwhile_speedup = 1.1;
+
 /// Adds what `init` must write for one program, unless an earlier one has the same variable.
 void add_initial_values(loop::Library& library, const StandaloneModel& model, const Graph& graph,
                         const loop::Program& program, std::set<int64_t>& written) {
@@ -72,20 +76,34 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
 
   schedule::SharedArena arena;
   std::set<int64_t> written;
-  // Gives the scheduler's estimate of a run's cycles.
-  const auto fill = [&](loop::Entry& entry, const Graph& graph, int64_t batch) {
+  const auto plan = [&](const Graph& graph, int64_t batch, schedule::SharedArena& shared) {
     options.batch = batch;
-    const schedule::Plan plan = schedule::make_plan(graph, options, cpu.target, &arena);
-    require_memory(plan.arena_bytes);
-    entry = {schedule::to_loops(plan), batch};
-    add_initial_values(library, model, graph, entry.program, written);
-    return plan.cycles;
+    return schedule::make_plan(graph, options, cpu.target, &shared);
+  };
+  const auto entry = [&](const schedule::Plan& chosen, const Graph& graph, int64_t batch) {
+    require_memory(chosen.arena_bytes);
+    loop::Entry result{schedule::to_loops(chosen), batch};
+    add_initial_values(library, model, graph, result.program, written);
+    return result;
   };
   // The first program lays out the weights. Training must, to give the bits of `nnc train`.
-  if (model.training_step) fill(library.train.emplace(), *model.training_step, model.training_batch);
-  const double one = fill(library.predict_one, model.prediction, 1);
-  const double many =
-      model.prediction_batch > 1 ? fill(library.predict_many.emplace(), model.prediction, model.prediction_batch) : one;
+  if (const auto& step = model.training_step)
+    library.train = entry(plan(*step, model.training_batch, arena), *step, model.training_batch);
+  const schedule::Plan one = plan(model.prediction, 1, arena);
+  library.predict_one = entry(one, model.prediction, 1);
+
+  int64_t fewest_batched = 1;
+  if (const int64_t batch = model.prediction_batch; batch > 1) {
+    schedule::SharedArena larger = arena;
+    const schedule::Plan many = plan(model.prediction, batch, larger);
+    // A batch costs the same however short it is.
+    const double cost_in_examples = many.cycles / std::max(one.cycles, 1.0);
+    if (larger.bytes <= harmless_growth * arena.bytes || cost_in_examples * worthwhile_speedup <= batch) {
+      arena = std::move(larger);
+      library.predict_many = entry(many, model.prediction, batch);
+      fewest_batched = static_cast<int64_t>(std::ceil(cost_in_examples));
+    }
+  }
   library.arena_bytes = arena.bytes;
   if (library.predict_one.program.find(caller::first_place)) {
     library.examples_drawn = library.arena_bytes;
@@ -93,8 +111,6 @@ StandaloneFiles compile_standalone(const StandaloneModel& model, Options options
   }
   require_linkable(library);
 
-  // A batch costs the same however short it is.
-  const auto fewest_batched = static_cast<int64_t>(std::ceil(many / std::max(one, 1.0)));
   std::string code = codegen::emit_library(library, fewest_batched, cpu);
   if (container == Container::Archive) code = codegen::to_archive(code, model.name);
   if (container == Container::SharedLibrary) code = codegen::to_shared_library(code, cpu);

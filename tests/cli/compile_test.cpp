@@ -260,6 +260,18 @@ TEST_F(Compile, AStructForOneExampleHoldsLittleElse) {
   EXPECT_LE(records("compile model.nn --batch 1 -o model.o").at(0)["model_bytes"], 3 * 4 * sizeof(float[4][3000]));
 }
 
+TEST_F(Compile, AStructGrowsOnlyForBatchesThatAreFaster) {
+  write("model.nn",
+        "input x: float[1, 40, 12]\nlayer a = Conv2d(1, 48, [8, 4], stride = 2, padding = [4, 1])\n"
+        "layer b = Conv2d(48, 48, 3, padding = 1, groups = 48)\nlayer c = Conv2d(48, 48, 1)\n"
+        "output y = mean(relu(c(relu(b(relu(a(x)))))), [1, 2])\n");
+  const auto bytes = [](const std::string& words) {
+    return records("compile -o model.o --target x86_64-linux-gnu --cpu x86-64-v3 " + words).at(0)["model_bytes"];
+  };
+  EXPECT_LE(bytes("model.nn --precision bf16"), 2 * bytes("model.nn"));
+  EXPECT_GT(bytes("line.nn"), bytes("line.nn --batch 1"));
+}
+
 const std::string learner = R"(
 input x: float[2]
 target kind: class(3)

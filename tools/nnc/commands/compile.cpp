@@ -91,7 +91,9 @@ void add_training(StandaloneModel& standalone, const Arguments& arguments, const
                   train::Weights& weights) {
   const Stage& stage = chosen_stage(arguments, problem.model);
   if (stage.lbfgs) fail(stage.span, "`lbfgs` has no training step to compile; choose another stage with --stage");
-  const Graph& step = standalone.training_step.emplace(transforms::training_step(problem.model, stage));
+  standalone.training_batch = arguments.batch.value_or(stage.batch);
+  const Graph& step = standalone.training_step.emplace(
+      transforms::training_step(problem.model, transforms::with_batch(stage, standalone.training_batch)));
   const auto is_steps = [&](ValueId id) {
     return std::get<op::Input>(step[id].op) == op::Input{"steps", op::Role::Counter, {DType::Int}};
   };
@@ -99,7 +101,6 @@ void add_training(StandaloneModel& standalone, const Arguments& arguments, const
   if (!steps && std::ranges::any_of(step.inputs(), is_steps))
     fail(stage.span, "this stage uses `steps`, which no data settles here; say how many there will be with --steps");
 
-  standalone.training_batch = arguments.batch.value_or(stage.batch);
   standalone.loss = transforms::loss_result;
   standalone.counters = {.seed = train::seed_counter(arguments.seed.value_or(0)),
                          .steps = static_cast<int32_t>(steps.value_or(1)),
