@@ -91,6 +91,16 @@ TEST_F(Runs, AnUnfinishedRunIsReplacedOnlyOnRequest) {
   expect_failure(brief + "w", "--restart");
 }
 
+TEST_F(Runs, FailedAttemptsKeepTheFileFromBeforeThem) {
+  write("m.nn", diverging_model);
+  write("w", "last week's weights");
+  for (int attempt = 0; attempt < 3; ++attempt) expect_failure("train m.nn -o w --restart", "diverged");
+  const std::string last = read("w");
+  run(brief + "w --restart");
+  EXPECT_EQ(read("w.prev"), "last week's weights");
+  EXPECT_EQ(read("w.abandoned"), last);
+}
+
 TEST_F(Runs, ResumingNeverReplacesOtherWeights) {
   run(brief + "better --epochs 50");
   for (const std::string& other : {read("better"), std::string("no weights at all")}) {
@@ -122,12 +132,12 @@ TEST_F(Runs, DivergenceLeavesTheResultOfTheStagesBefore) {
   run("train m.nn --stage calm -o calm");
   expect_failure("train m.nn -o w", "the last stage that finished");
   EXPECT_EQ(read("w"), read("calm"));
-  EXPECT_FALSE(fs::exists("w.diverged"));
+  EXPECT_FALSE(fs::exists("w.abandoned"));
 
   for (const char* flag : {"--restart", "--resume"}) {
     expect_failure(fmt::format("train m.nn -o w --checkpoint-every 0 {}", flag), "diverged");
     EXPECT_EQ(read("w"), read("calm"));
-    EXPECT_GT(std::abs(tensor("w.diverged", "w").at(0)), 100);
+    EXPECT_GT(std::abs(tensor("w.abandoned", "w").at(0)), 100);
     EXPECT_FALSE(fs::exists("w.stage"));
   }
 }
@@ -137,7 +147,7 @@ TEST_F(Runs, AFinishedRunThatDivergesWhenLengthenedKeepsItsResult) {
   run("train m.nn -o w --steps 3 --checkpoint-every 0");
   EXPECT_FALSE(fs::exists("w.stage"));
   const std::string result = read("w");
-  expect_failure("train m.nn -o w --resume --steps 200 --checkpoint-every 0", "w.diverged");
+  expect_failure("train m.nn -o w --resume --steps 200 --checkpoint-every 0", "w.abandoned");
   EXPECT_EQ(read("w"), result);
 }
 

@@ -30,7 +30,7 @@ void check_outputs(Arguments arguments, const train::Problem& problem, const tra
   if (fs::equivalent(arguments.weights, arguments.output, ignored)) arguments.weights.clear();
   check_output(arguments.output, arguments, problem);
   if (fs::exists(arguments.output)) check_output(files.previous, arguments, problem);
-  for (const fs::path& file : {files.stage, files.diverged})
+  for (const fs::path& file : {files.stage, files.abandoned})
     if (fs::exists(file)) check_output(file, arguments, problem);
 }
 
@@ -49,22 +49,26 @@ bool is_in_last_stage(const train::Trainer& trainer) {
 
 }  // namespace
 
-Saver::Saver(const Arguments& arguments) : arguments_(arguments), files_(train::files_of_run(arguments.output)) {
+Saver::Saver(const Arguments& arguments)
+    : arguments_(arguments), files_(train::files_of_run(arguments.output)), refuge_(files_.previous) {
   data::check_writable(arguments.output);
   if (fs::exists(arguments.output) && !fs::is_regular_file(arguments.output)) return;
   lock_.emplace(arguments.output);
-  if (!arguments.resume && !arguments.restart && fs::exists(files_.checkpoint) && !train::has_finished(files_)) {
+  if (arguments.resume || !fs::exists(files_.checkpoint) || train::has_finished(files_)) return;
+  if (!arguments.restart) {
     fail(
         "{} holds a run that has not finished: continue it with --resume, replace it with --restart, or choose another "
         "-o",
         files_.checkpoint.string());
   }
+  // Attempts that fail must not push out the file that the first of them replaced.
+  if (fs::exists(files_.previous)) refuge_ = files_.abandoned;
 }
 
 void Saver::begin(const Start& start) {
   check_outputs(arguments_, start.problem, files_, lock_.has_value());
   start_ = &start;
-  replaces_another_ = lock_ && !start.resumed;
+  if (start.resumed) refuge_.clear();
   if (lock_ && start.resumed) find_own_weights();
   since_ = {};
 }
@@ -77,9 +81,8 @@ void Saver::find_own_weights() {
   const std::array own{train::digest(start_->state.result()), before.at_output, before.stage_result};
   if (!saved_.at_output.empty() && std::ranges::count(own, saved_.at_output) > 0) return;
   // A run that died in its first save left the file that it found, which it had already kept.
-  if (fs::is_regular_file(files_.previous) &&
-      data::read_file(files_.previous).view == data::read_file(files_.weights).view)
-    return;
+  for (const fs::path& kept : {files_.previous, files_.abandoned})
+    if (fs::is_regular_file(kept) && data::read_file(kept).view == data::read_file(files_.weights).view) return;
   fail(
       "cannot resume: {0} does not have the weights of the run in {1}, and would be lost. Move it away, or train on "
       "from it with --weights {0} --restart",
@@ -99,7 +102,7 @@ void Saver::save(train::Trainer& trainer, const train::State& state) {
   const bool ends_stage = trainer.schedules().empty() || trainer.stage_is_over();
   saved_.is_finished = ends_stage && is_in_last_stage(trainer);
   const std::string digest = train::digest(state.result());
-  if (std::exchange(replaces_another_, false)) data::keep_as(files_.weights, files_.previous);
+  if (!refuge_.empty()) data::keep_as(files_.weights, std::exchange(refuge_, {}));
   if (ends_stage) {
     saved_.stage_result = digest;
   } else if (!saved_.stage_result.empty() && saved_.at_output == saved_.stage_result) {
@@ -110,7 +113,7 @@ void Saver::save(train::Trainer& trainer, const train::State& state) {
   saved_.at_output = digest;
 
   if (ends_stage || saved_.stage_result.empty()) fs::remove(files_.stage);
-  for (const fs::path& copy : {files_.checkpoint, files_.previous, files_.stage, files_.diverged})
+  for (const fs::path& copy : {files_.checkpoint, files_.previous, files_.stage, files_.abandoned})
     data::limit_access(copy, files_.weights);
   last_cost_ = since_.lap();
 }
@@ -120,10 +123,10 @@ std::optional<std::string> Saver::fall_back() {
   const std::string result = fmt::format("{} has the result of the last stage that finished", arguments_.output);
   if (saved_.at_output == saved_.stage_result) return result;
   if (!fs::exists(files_.stage)) return std::nullopt;
-  data::keep_as(files_.weights, files_.diverged);
+  data::keep_as(files_.weights, files_.abandoned);
   data::keep_as(files_.stage, files_.weights);
   fs::remove(files_.stage);
-  return fmt::format("{}, and {} what this one last saved", result, files_.diverged.string());
+  return fmt::format("{}, and {} what this one last saved", result, files_.abandoned.string());
 }
 
 }  // namespace nnc::cli

@@ -35,7 +35,7 @@ class Saver {
   const Start* start_ = nullptr;
   std::optional<train::Lock> lock_;  // none for a device such as /dev/null, which gets no checkpoint either
   train::RunFiles files_;
-  bool replaces_another_ = false;
+  std::filesystem::path refuge_;  // for the file that is at `-o`, until the first save has put it there
   train::Saved saved_;
   train::Stopwatch since_;
   double last_cost_ = 0;

@@ -173,7 +173,7 @@ void write_arrays(const std::filesystem::path& path, const Weights& arrays) { wr
 
 RunFiles files_of_run(const std::filesystem::path& output) {
   const std::string weights = data::followed(output);
-  RunFiles files{weights, weights + ".resume", data::previous_of(weights), weights + ".stage", weights + ".diverged"};
+  RunFiles files{weights, weights + ".resume", data::previous_of(weights), weights + ".stage", weights + ".abandoned"};
   // Up to 0.2.0, a checkpoint lay beside the link.
   std::error_code ignored;
   const std::filesystem::path beside_link = output.string() + ".resume";

@@ -53,9 +53,9 @@ struct Setup {
 struct RunFiles {
   std::filesystem::path weights;
   std::filesystem::path checkpoint;
-  std::filesystem::path previous;  // what was there before the run
-  std::filesystem::path stage;     // the result of the last stage that finished, once a later one has saved
-  std::filesystem::path diverged;  // the last weights that a stage saved before it diverged
+  std::filesystem::path previous;   // what was there before the run
+  std::filesystem::path stage;      // the result of the last stage that finished, once a later one has saved
+  std::filesystem::path abandoned;  // the last weights of a stage that diverged, or of a run that was restarted
 };
 
 RunFiles files_of_run(const std::filesystem::path& output);
