@@ -91,6 +91,25 @@ TEST_F(Training, LbfgsReportsTheLossOfTheWeightsThatItSaves) {
   EXPECT_NEAR(records("eval m.nn --weights w").at(0)["loss"], reported, 1e-5 * reported);
 }
 
+TEST_F(Training, OnlyItAcceptsWeightsThatHaveMoreOfALayer) {
+  write(
+      "m.nn",
+      "const n = 1\nlayer rnn = GRU(1, 2, num_layers = n)\noutput y = rnn([[1]])\ntrain { loss = sum(y); steps = 1 }");
+  run("train m.nn --set n=2 -o deep");
+  expect_failure("predict m.nn --set n=1 --weights deep --examples 1", "rnn.bias_hh_l1");
+  run("train m.nn --set n=1 --weights deep --steps 0 -o shallow");
+  run("predict m.nn --weights shallow --examples 1");
+}
+
+TEST_F(Training, ATensorThatWasStoredOnceLoadsUnderEachOfItsNames) {
+  write("w", data::encode_safetensors({{{"net.head", {{{}, {3}}}}}, {{"net.words", "net.head"}, {"format", "pt"}}}));
+  const std::string net = "module Net { param words = 0; param head = 0 }\nlayer net = Net()\noutput y = ";
+  write("one.nn", net + "net.words");
+  write("both.nn", net + "net.words + net.head");
+  EXPECT_EQ(run("predict one.nn --weights w --examples 1"), "y\n3\n");
+  EXPECT_EQ(run("predict both.nn --weights w --examples 1"), "y\n6\n");
+}
+
 TEST_F(Checking, CountsTheHistoryOfLbfgs) {
   write("m.nn", "const n = 1\nparam w = ones(10000)\ntrain { loss = sum(square(w)); optimizer = lbfgs(); steps = n }");
   const auto bytes = [](int steps) {
