@@ -41,6 +41,7 @@ struct Closure {
   const Statement* definition = nullptr;
   const Scope* scope = nullptr;
   size_t visible = 0;
+  const Instance* place = nullptr;  // in a list of layers, which it is frozen with; it has only a name
 };
 
 /// Stands for a value that cannot be known yet. Using it raises the error.
@@ -89,6 +90,7 @@ struct Instance {
   std::string description;
   Span span;
   const Scope* members = nullptr;
+  size_t index = 0;  // in the model's layers
 };
 
 /// An optimizer with its options, still to be given a parameter and a gradient. That of `lbfgs` has no definition.

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
+
+#include "compiler/onnx/import/magnitudes.h"
+#include "compiler/onnx/import/weights.h"
 
 namespace nnc::onnx {
 namespace {
@@ -18,8 +20,9 @@ constexpr int64_t graph_cost = 10'000;
 const Rules& rules() {
   static const Rules all = [] {
     Rules merged;
-    for (const auto family : {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules,
-                              resize_rules, recurrent_rules, control_rules, classical_rules}) {
+    for (const auto family :
+         {elementwise_rules, shape_rules, reduction_rules, layer_rules, convolution_rules, resize_rules,
+          recurrent_rules, control_rules, classical_rules, indexing_rules, quantization_rules, random_rules}) {
       merged.merge(family());
     }
     return merged;
@@ -44,6 +47,29 @@ std::vector<std::string> reads(const proto::Node& node) {
   return names;
 }
 
+bool holds_graphs(const proto::Node& node) {
+  return std::ranges::any_of(node.attributes, [](const auto& attribute) {
+    return std::holds_alternative<std::shared_ptr<const proto::Graph>>(attribute.second);
+  });
+}
+
+/// Moves the nodes that work on initializers alone to the front, so that a layer can see the bias that follows it.
+std::vector<const proto::Node*> constants_first(const proto::Graph& graph,
+                                                const std::vector<const proto::Node*>& nodes) {
+  std::set<std::string> constants;
+  for (const proto::Array& array : graph.initializers) constants.insert(array.name);
+  std::vector<const proto::Node*> early;
+  std::vector<const proto::Node*> late;
+  for (const proto::Node* node : nodes) {
+    const bool is_early =
+        std::ranges::all_of(reads(*node), [&](const std::string& name) { return constants.contains(name); });
+    (is_early ? early : late).push_back(node);
+    if (is_early) constants.insert(node->outputs.begin(), node->outputs.end());
+  }
+  early.insert(early.end(), late.begin(), late.end());
+  return early;
+}
+
 /// A line ends once it is long or has a call within a call, but it takes in an activation that follows.
 bool ends_line(const std::string& text, const proto::Node& next) {
   static const std::set<std::string> light{"Relu",    "LeakyRelu", "Elu",     "Selu",      "Gelu",     "Tanh",
@@ -56,13 +82,6 @@ bool ends_line(const std::string& text, const proto::Node& next) {
 std::string_view chosen_name(const std::string& name) {
   const bool chosen = std::ranges::all_of(name, [](char c) { return (c >= 'a' && c <= 'z') || c == '_'; });
   return chosen && !is_reserved(name) ? std::string_view(name) : "";
-}
-
-/// `fc1` from `fc1.weight`, `fc1/kernel:0`, `/fc1/MatMul` or `fc1/MatMul/ReadVariableOp:0`.
-std::string owner_of(std::string name) {
-  name = name.substr(0, name.find("/ReadVariableOp"));
-  const size_t end = name.find_last_of("./");
-  return end == std::string::npos ? "" : identifier(name.substr(0, end));
 }
 
 }  // namespace
@@ -88,17 +107,27 @@ std::optional<Element> narrow(Element element) {
   return std::ranges::count(whole, element) > 0 ? std::nullopt : std::optional(element);
 }
 
+Term label_table(Script& script, const std::vector<std::string>& strings) {
+  Term table = count_to(script, std::ssize(strings));
+  table.narrow = Element::String;
+  table.labels = std::make_shared<const std::vector<std::string>>(strings);
+  return table;
+}
+
 Term to_term(Script& script, const proto::Array& array) {
-  product(array.shape);
+  const int64_t count = product(array.shape);
+  if (array.element == Element::String && array.shape.size() == 1 && count == std::ssize(array.strings))
+    return label_table(script, array.strings);
   return {.script = &script,
           .dtype = dtype_of(array.element),
           .shape = array.shape,
           .values = array.values,
-          .narrow = narrow(array.element)};
+          .narrow = narrow(array.element),
+          .wraps = array.element == Element::Int32};
 }
 
 Translation::Translation(Script& script, int64_t opset, const proto::Graph& graph, const Translation* outer)
-    : script_(script), opset_(opset), graph_(graph), outer_(outer) {
+    : script_(script), opset_(opset), graph_(graph), outer_(outer), copies_(transposed_copies(graph)) {
   for (const proto::Array& array : graph.initializers) initializers_[array.name] = &array;
 }
 
@@ -111,11 +140,9 @@ std::optional<Term> Translation::find(const std::string& name) const {
   if (const auto found = terms_.find(name); found != terms_.end()) return found->second;
   const auto found = initializers_.find(name);
   if (found == initializers_.end()) return outer_ != nullptr ? outer_->find(name) : std::nullopt;
-  Term term = to_term(script_, *found->second);
-  term.source = name;
-  // Exporters also keep scalar factors and masks among the initializers.
-  term.learned = term.dtype == DType::Float && term.values->size() > 1 && is_finite(term);
-  return term;
+  if (const auto copy = copies_.find(name); copy != copies_.end() && !terms_.contains(copy->second))
+    return transpose(at(copy->second), {1, 0});
+  return stored(to_term(script_, *found->second), name);
 }
 
 Term Translation::at(const std::string& name) const {
@@ -124,8 +151,8 @@ Term Translation::at(const std::string& name) const {
   return *std::move(term);
 }
 
-Terms Translation::run() {
-  script_.reserve(graph_cost);
+/// The nodes that the outputs need, in order. It notes who reads what.
+std::vector<const proto::Node*> Translation::live_nodes() {
   std::set<std::string> needed;
   for (const proto::Port& output : graph_.outputs) {
     needed.insert(output.name);
@@ -153,13 +180,18 @@ Terms Translation::run() {
     fail("{} not supported: {}", unsupported.size() == 1 ? "this operator is" : "these operators are",
          joined({unsupported.begin(), unsupported.end()}));
   }
-  for (size_t i = live.size(); i-- > 0;) {
-    const proto::Node& node = *live[i];
+  return constants_first(graph_, {live.rbegin(), live.rend()});
+}
+
+Terms Translation::run() {
+  script_.reserve(graph_cost);
+  for (const proto::Node* node : live_nodes()) {
     try {
-      if (!absorbed_.contains(&node)) translate(node);
+      if (!absorbed_.contains(node)) translate(*node);
     } catch (const Error& error) {
-      const std::string& name = node.name.empty() ? *std::ranges::find_if(node.outputs, is_needed) : node.name;
-      fail("{} `{}`: {}", node.op, printable(name), error.what());
+      const auto is_read = [&](const std::string& name) { return readers_.contains(name); };
+      const std::string& name = node->name.empty() ? *std::ranges::find_if(node->outputs, is_read) : node->name;
+      fail("{} `{}`: {}", node->op, printable(name), error.what());
     }
   }
   Terms outputs;
@@ -169,6 +201,7 @@ Terms Translation::run() {
 
 void Translation::translate(const proto::Node& node) {
   Call call(*this, node);
+  const size_t weight_uses = script_.weight_uses;
   Terms results = rules().at(node.op)(call);
   for (const auto& [name, attribute] : node.attributes) {
     if (!call.read_attributes_.contains(name)) fail("its attribute `{}` is not supported", printable(name));
@@ -176,6 +209,14 @@ void Translation::translate(const proto::Node& node) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!node.inputs[i].empty() && !call.read_inputs_.contains(i)) fail("its input {} is not supported", i + 1);
   }
+  std::vector<std::optional<Term>> operands;
+  bool from_input = !holds_graphs(node) && script_.weight_uses == weight_uses;
+  for (const std::string& name : node.inputs) {
+    const std::optional<Term>& x = operands.emplace_back(name.empty() ? std::nullopt : find(name));
+    from_input &= !x || x->known() || x->fill || x->from_input;
+  }
+  if (!holds_graphs(node)) bound_results(node, operands, results);
+  for (Term& result : results) result.from_input = from_input;
   for (size_t i = 0; i < call.outputs_.size(); ++i) {
     if (!call.wants(i)) continue;
     if (i >= results.size()) fail("its output {} is not supported", i + 1);
@@ -192,114 +233,6 @@ void Translation::bind(const std::string& name, Term term) {
     term.text = script_.let(term.text, chosen_name(name));
   }
   define(name, std::move(term));
-}
-
-Call::Call(Translation& translation, const proto::Node& node)
-    : script(translation.script_),
-      node(node),
-      opset(translation.opset_),
-      translation_(translation),
-      outputs_(node.outputs),
-      read_attributes_{"consumed_inputs"} {}
-
-Term Call::any(size_t index) {
-  if (index >= node.inputs.size() || node.inputs[index].empty()) fail("its input {} is missing", index + 1);
-  read_inputs_.insert(index);
-  return translation_.at(node.inputs[index]);
-}
-
-Term Call::input(size_t index) {
-  Term term = any(index);
-  if (term.narrow) fail("arithmetic in {} is not supported", to_string(*term.narrow));
-  return term;
-}
-
-std::optional<Term> Call::optional(size_t index) {
-  if (index >= node.inputs.size() || node.inputs[index].empty()) return std::nullopt;
-  return input(index);
-}
-
-Term Call::floats(size_t index) {
-  Term term = input(index);
-  if (term.dtype != DType::Float) fail("only floats are supported as its input {}", index + 1);
-  return term;
-}
-
-Terms Call::inputs() {
-  Terms all{input(0)};
-  for (size_t i = 1; i < node.inputs.size(); ++i) all.push_back(input(i));
-  return all;
-}
-
-Term Call::known(size_t index) {
-  Term term = input(index);
-  if (!term.known()) fail("its input `{}` must be a constant, or follow from shapes", printable(node.inputs[index]));
-  return term;
-}
-
-Shape Call::integers(size_t index) {
-  const Term term = known(index);
-  Shape list;
-  for (const double value : *term.values) {
-    if (value != std::trunc(value)) fail("its input {} must hold integers", index + 1);
-    list.push_back(static_cast<int64_t>(std::clamp(value, -0x1p60, 0x1p60)));
-  }
-  return list;
-}
-
-std::optional<Shape> Call::integers(const std::string& name, size_t index) {
-  if (optional(index)) return integers(index);
-  return attribute<Shape>(name);
-}
-
-std::string Call::choice(const std::string& name, const std::vector<std::string>& words) {
-  std::string word = attribute<std::string>(name).value_or(words[0]);
-  if (std::ranges::count(words, word) == 0) fail("`{} = \"{}\"` is not supported", name, printable(word));
-  return word;
-}
-
-bool Call::flag(const std::string& name, bool usual) {
-  if (integer(name, usual ? 1 : 0) == 1) return true;
-  only(name, 0);
-  return false;
-}
-
-void Call::only(const std::string& name, int64_t value) {
-  if (integer(name, value) != value) fail("`{} = {}` is not supported", name, integer(name, value));
-}
-
-bool Call::wants(size_t output) const {
-  return output < outputs_.size() && translation_.readers_.contains(outputs_[output]);
-}
-
-std::optional<Term> Call::absorb_bias(const Shape& shape, int rank) {
-  const auto readers = translation_.readers_.find(outputs_[0]);
-  if (!wants(0) || readers->second.size() != 1 || translation_.measured_.contains(outputs_[0])) return std::nullopt;
-  const proto::Node* add = readers->second[0];
-  if (add == nullptr || add->op != "Add" || add->inputs.size() != 2 || add->attributes.contains("axis"))
-    return std::nullopt;
-  const std::optional<Term> bias = translation_.find(add->inputs[add->inputs[0] == outputs_[0] ? 1 : 0]);
-  if (!bias || !bias->is_weight() || bias->rank() > rank) return std::nullopt;
-  Shape padded = shape;
-  while (padded.size() < bias->shape.size()) padded.insert(padded.begin(), 1);
-  if (padded != bias->shape) return std::nullopt;
-  translation_.absorbed_.insert(add);
-  outputs_ = add->outputs;
-  return reshape(*bias, {shape[0]});
-}
-
-std::string Call::layer(const std::string& kind, const std::string& constructor,
-                        const std::map<std::string, Term>& parts, const std::string& suffix) {
-  std::string wanted = owner_of(node.name);
-  std::string identity = node.op + suffix;
-  Weights weights;
-  for (const auto& [part, term] : parts) {
-    if (!is_finite(term)) fail("its {} holds NaN or infinity", part);
-    weights[part] = {term.shape, term.values};
-    identity += fmt::format("{}:{}{};", part, term.source.size(), term.source);
-    if (!owner_of(term.source).empty()) wanted = owner_of(term.source);
-  }
-  return script.layer(identity, wanted.empty() ? "" : wanted + suffix, kind, constructor, weights);
 }
 
 }  // namespace nnc::onnx

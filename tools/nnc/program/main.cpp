@@ -105,6 +105,19 @@ class Command {
     option("--target-column", a_.table.target_column, "NAME|N", "The column to predict, counting from 1");
     repeated("--drop", a_.table.drop, "A,B", "Leave these columns out")->delimiter(',');
     repeated("--missing", a_.table.missing, "V", "This cell means missing, too");
+    repeated("--not-missing", a_.table.not_missing, "V", "This cell, such as NA, is an ordinary value")->delimiter(',');
+    repeated("--category", a_.table.categories, "A,B", "These columns are categories")->delimiter(',');
+    repeated("--number", a_.table.numbers, "A,B", "These columns are numbers, and features")->delimiter(',');
+    app_.add_option_function<std::string>(
+            "--decimal", [&a = a_](const std::string& mark) { a.table.decimal_mark = mark == "comma" ? ',' : '.'; },
+            "The decimal mark, where a file leaves it in doubt")
+        ->check(CLI::IsMember({"point", "comma"}))
+        ->type_name("point|comma")
+        ->group(group_);
+    repeated("--id-column", a_.table.id_columns, "A,B", "What tells several series apart")->delimiter(',');
+    repeated("--time-column", a_.table.time_columns, "A,B", "What orders a series, largest unit first")->delimiter(',');
+    option("--dates", a_.table.date_order, "dmy|mdy|ymd", "The order within a date, where it is in doubt")
+        ->check(CLI::IsMember({"dmy", "mdy", "ymd"}));
     app_.add_flag_callback("--header", [&a = a_] { a.table.header = true; }, "The first row has names")->group(group_);
     app_.add_flag_callback(
             "--no-header", [&a = a_] { a.table.header = false; }, "The first row is data")
@@ -288,7 +301,7 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
   compile.option("-o,--output", a.output, "FILE", "NAME.o, NAME.a or NAME.so; NAME.h goes beside it")->required();
   compile.model().weights("The weights to build in; the initial ones by default").outputs();
   compile.flag("--train", a.trains, "Add NAME_train, one step of the last stage");
-  compile.stage().batch("The most examples in that step");
+  compile.stage().batch("The most examples at once; 1 gives the smallest struct");
   compile.option("--steps", a.steps, "N", "How many steps there will be, for a schedule")->check(at_least(1));
   compile.option("--target", a.target, "TRIPLE", "Compile for another system, such as aarch64-linux-gnu");
   compile.json().machine();
@@ -315,14 +328,14 @@ void add_commands(CLI::App& app, Arguments& a, Run& chosen) {
       add("import", run_import, "Turn an ONNX model into a model file and its weights", "model.onnx -o model.nn");
   importer.option("model", a.model, "M.onnx", "The ONNX file")->required();
   importer.output("The .nn file; the weights go beside it, as .safetensors");
-  importer.repeated("--set", a.settings, "AXIS=N", "Fix the size of a dynamic axis");
+  importer.repeated("--set", a.settings, "AXIS=N", "Fix the size of a dynamic axis, or of the batch");
   importer.flag("--no-batch", a.no_batch, "Drop no batch axis: whole tensors are one example");
   importer.flag("-q,--quiet", a.quiet, "No notes");
 
   Command exporter = add("export", run_export, "Write a model and its weights as an ONNX file",
                          "model.nn --weights model.safetensors -o model.onnx");
   exporter.model().weights().output("The .onnx file").outputs();
-  exporter.option("--seed", a.seed, "N", "Of any random numbers in the outputs; 0 by default");
+  exporter.option("--seed", a.seed, "N", "Draw the same series of random numbers in every session");
   exporter.flag("-q,--quiet", a.quiet, "No notes");
 }
 
@@ -389,6 +402,7 @@ Ending run(int argc, char** argv) {
 }  // namespace nnc::cli
 
 int main(int argc, char** argv) {
+  nnc::cli::reserve_standard_streams();
   nnc::cli::handle_signals();
   const auto [status, complaint] = nnc::cli::run(argc, argv);
   nnc::mpi::leave(static_cast<int>(status), complaint);
