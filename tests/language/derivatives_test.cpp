@@ -45,8 +45,9 @@ TEST(Grad, InAScanIsRefusedIfItsVariableAlsoComesWithTheStep) {
            "fn f(h, t) = (h, slope(h, t))\noutput y = scan(f, w, iota(3))[1]",
            "fn f(h, t) = (h, slope(h, t))\noutput y = scan(f, 1.0, w * iota(3))[1]",
            "fn f(h, t) = ((h[1], h[1] * w), slope(h[0], t))\noutput y = scan(f, (1.0, 1.0), iota(3))[1]",
-           "fn f(h, t) = (h, slope(h, t))\nfn g(h, t) = (h * w, scan(f, h, iota(2))[1])\n"
-           "output y = scan(g, 1.0, iota(3))[1]",
+           R"(fn f(h, t) = (h, slope(h, t))
+              fn g(h, t) = (h * w, scan(f, h, iota(2))[1])
+              output y = scan(g, 1.0, iota(3))[1])",
        }) {
     EXPECT_NE(fault_of(start + rest).find("through the carry or the rows"), std::string::npos) << rest;
   }
