@@ -103,6 +103,11 @@ TEST_F(Columns, TruthsMatchInAnySpelling) {
   EXPECT_EQ(later(train(regressor, "sex,y\nF,0\nM,0\nF,0\n"), "sex\n0\n"), (Table2D{{0, 0}}));
 }
 
+TEST_F(Columns, Latin1MatchesUtf8) {
+  const Dataset trained = train(regressor, "caf\u00e9,y\nth\u00e9,0\nth\u00e9,0\nvin,0\n");
+  EXPECT_EQ(later(trained, "caf\xe9\nth\xe9\n"), (Table2D{{1, 0}}));
+}
+
 TEST_F(Columns, VariationThatFloatsLoseIsRefused) {
   Request request = request_for(regressor, write("t.csv", "p,y\n900000001,0\n900000002,0\n900000007,0\n"));
   EXPECT_FAILS(load(request), "`p`", "--precision f64");

@@ -39,6 +39,15 @@ Bytes from_utf16(std::string_view text, const std::string& name) {
   return buffer.bytes().slice(0, buffer.size - room);
 }
 
+std::string from_latin1(std::string_view text) {
+  std::string result;
+  for (const unsigned char byte : text) {
+    utf8proc_uint8_t bytes[4];
+    result.append(bytes, bytes + utf8proc_encode_char(byte, bytes));
+  }
+  return result;
+}
+
 }  // namespace
 
 Bytes decode_text(const Bytes& bytes, const std::string& name) {
@@ -74,6 +83,7 @@ size_t display_width(std::string_view text) {
 std::string composed(std::string_view text) { return is_ascii(text) ? std::string(text) : normalised(text, 0); }
 
 std::string folded(std::string_view text) {
+  if (!is_utf8(text)) return folded(from_latin1(text));
   std::string result = normalised(text, UTF8PROC_COMPAT | UTF8PROC_CASEFOLD);
   std::erase_if(result, [](char c) { return c == ' ' || c == '_'; });
   if (result.size() > 1 && result.ends_with('.')) result.pop_back();
