@@ -55,7 +55,8 @@ void require_own_header(const std::filesystem::path& header) {
 std::map<std::string, Filling> fillings(const data::Schema& schema) {
   std::map<std::string, Filling> fields;
   for (const auto& [name, field] : schema.fields)
-    if (std::vector<double> row = field.fills(); !row.empty()) fields[name] = {std::move(row), field.windowed};
+    if (std::vector<double> row = field.fills(); !row.empty())
+      fields[name] = {std::move(row), field.windowed && !schema.from_0_2};
   return fields;
 }
 
