@@ -132,6 +132,7 @@ Builtins statistic_builtins() {
           {"pooled", pooled},
           {"_examples", examples},
           {"_running_average", marked<&Context::running_averages>},
+          {"_of_all_rows", marked<&Context::means_of_all_rows>},
           {"_compares_examples", marked<&Context::comparisons_of_examples>}};
 }
 

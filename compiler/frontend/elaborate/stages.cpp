@@ -59,6 +59,27 @@ int64_t to_count(Object value, std::string_view key) {
   return none_at_all && (key == "steps" || key == "epochs") ? 0 : to_size(value, fmt::format("`{}`", key));
 }
 
+/// A row's weight or mask on a mean over all rows would only scale it, and every row would still count.
+void refuse_weighted_means(const Context& context, const std::vector<ValueId>& used) {
+  using enum op::Elementwise;
+  std::set<ValueId> means;  // and what is computed from them with no row's own value
+  for (const ValueId id : used) {
+    const Node& node = context.graph[id];
+    const auto is_mean = [&](ValueId operand) { return means.contains(operand); };
+    const auto is_own = [&](ValueId operand) { return context.graph[operand].per_example && !is_mean(operand); };
+    if (context.means_of_all_rows.contains(id)) means.insert(id);
+    if (std::ranges::none_of(node.operands, is_mean)) continue;
+    if (std::ranges::none_of(node.operands, is_own)) {
+      means.insert(id);
+    } else if (node.op == Op(Mul) || node.op == Op(Div) || node.op == Op(Select) ||
+               std::holds_alternative<op::Contract>(node.op)) {
+      throw Error("this weighs each row, but a mean with `weight` or `ignore_index` is over all the rows",
+                  node.origin.span,
+                  {{{}, "weigh the rows' own losses: `pooled(w * cross_entropy(..., reduction = \"sum\"), w)`"}});
+    }
+  }
+}
+
 /// Notes what the stage does with the batch as a whole.
 void find_uses_of_the_batch(Context& context, Stage& stage) {
   if (context.pools.empty() && context.comparisons_of_examples.empty()) return;
@@ -70,6 +91,7 @@ void find_uses_of_the_batch(Context& context, Stage& stage) {
   for (const Update& update : stage.updates) values.push_back(update.next);
   const std::vector<ValueId> used = used_by(context.graph, values);
   context.spend_on_items(used.size());
+  refuse_weighted_means(context, used);
   for (const ValueId id : used) {
     if (const auto pool = context.pools.find(id); pool != context.pools.end()) stage.pools.push_back(pool->second);
   }

@@ -77,6 +77,7 @@ class Context {
 
   // Values that a stage treats specially.
   std::map<ValueId, Pool> pools;
+  std::set<ValueId> means_of_all_rows;
   std::set<ValueId> running_averages;
   std::set<ValueId> comparisons_of_examples;
 
