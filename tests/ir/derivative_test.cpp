@@ -49,12 +49,13 @@ void check(const Shape& shape, const Function& f) {
   double next = 0;
   const Batch inputs{{"x", {op::tabulate(shape, [&](const op::Index&) { return 0.6 + 0.3 * std::sin(next += 1.7); })}}};
 
+  constexpr double rounding = 1e-9;  // of a difference of scores
   Value u = score(f(x));
   for (int order = 1; order <= 3; ++order) {
     const Value g = grad(u, x);
     graph.outputs = {{"g", g.id}};
     const Batch expected{{"g", {finite_differences(graph, u.id, inputs, "x", 1, SIZE_MAX)}}};
-    EXPECT_EQ(testing::difference(expected, evaluate(graph, inputs), 1e-7), "") << "order " << order;
+    EXPECT_EQ(testing::difference(expected, evaluate(graph, inputs), 1e-7, rounding), "") << "order " << order;
     u = score(g / 16);  // Gentle, so that the differences stay accurate.
   }
 }
