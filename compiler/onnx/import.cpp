@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 
 #include "compiler/frontend/frontend.h"
@@ -238,7 +239,8 @@ void add_stage(const Trial& trial, Imported& result, Model& model) {
 Imported finish(Trial& trial) {
   Imported result = std::move(trial.result);
   result.has_doubles = trial.script.has_doubles;
-  result.limits = trial.script.limits;
+  result.limits = trial.script.bounds.limits();
+  std::ranges::set_difference(trial.script.doubted, trial.script.trained, std::back_inserter(result.fixed));
   Model model = compile(result.text, trial.script);
   for (size_t i = 0; i < trial.outputs.size(); ++i) {
     if (model.graph[model.outputs[i].value].type.shape != trial.outputs[i].local()) {

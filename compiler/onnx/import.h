@@ -28,6 +28,9 @@ struct Imported {
   std::vector<Renamed> outputs;
   bool has_doubles = false;
 
+  /// The float initializers that were not taken for weights, by their names in the ONNX model.
+  std::vector<std::string> fixed;
+
   /// If the file lists its classes: what each is called, and the name of the target that takes them.
   std::vector<std::string> labels;
   std::string target;

@@ -1,5 +1,7 @@
 // What an import leaves in its files, as the other commands see it.
 #include <cmath>
+#include <iterator>
+#include <sstream>
 
 #include "models.h"
 #include "tests/support/program/harness.h"
@@ -14,6 +16,13 @@ class ImportCommand : public Cli {
   static void import(const proto::Model& model) {
     write("m.onnx", proto::encode(model));
     run("import m.onnx -o m.nn");
+  }
+
+  [[nodiscard]] Reals predictions() const {
+    std::istringstream lines(run("predict" + on_data));
+    std::string heading;
+    lines >> heading;
+    return {std::istream_iterator<double>(lines), {}};
   }
 
   const std::string on_data = " m.nn --weights m.safetensors --data d.csv";
@@ -64,6 +73,45 @@ TEST_F(ImportCommand, RefusesDataForWhichIntegersWouldWrap) {
   EXPECT_EQ(run("predict" + on_data), "y\n2000006000\n");
   write("d.csv", "ids\n5000\n");
   expect_failure("predict" + on_data, "5000");
+}
+
+TEST_F(ImportCommand, TakesAnyIntegersWhoseResultBecomesAFloat) {
+  const proto::Node to_float{"Cast", {"1"}, {"y"}, {{"to", 1}}};
+  import(model_of({input("a", {batch}, proto::Element::Int64), input("b", {batch}, proto::Element::Int64)}, {},
+                  {{"Sub", {"a", "b"}, {"1"}}, to_float}));
+  write("d.csv", "a,b\n1700000001,1699990000\n2000000000,-2000000000\n");
+  EXPECT_EQ(predictions(), (Reals{10001, 4e9}));
+
+  import(model_of({input("a", {batch, {3}}, proto::Element::Int64)}, {list("axes", {1})},
+                  {{"ReduceSum", {"a", "axes"}, {"1"}}, to_float}));
+  write("d.csv", "a,b,c\n2000000001,2,-2000000000\n-2000000000,-2000000000,-2000000000\n");
+  EXPECT_EQ(predictions(), (Reals{3, -6e9}));
+}
+
+TEST_F(ImportCommand, NamesWhatItKeepsFixed) {
+  write("m.onnx", proto::encode(model_of({input("x", {batch, {2}})},
+                                         {weight("centre", {2}), floats("veil", {0, 1}), floats("heat", {3}),
+                                          weight("w", {2, 1}), floats("bias", {2})},
+                                         {{"Sub", {"x", "centre"}, {"1"}},
+                                          {"Mul", {"1", "veil"}, {"2"}},
+                                          {"Gemm", {"2", "w", "bias"}, {"3"}},
+                                          {"Mul", {"3", "heat"}, {"y"}}})));
+  const std::string notes = finish(start("import m.onnx -o m.nn")).err;
+  EXPECT_TRUE(contains(notes, ": `centre`, `heat`, `veil`\n")) << notes;
+  EXPECT_TRUE(contains(notes, "`param` in m.nn")) << notes;
+}
+
+using ExportCommand = Cli;
+
+TEST_F(ExportCommand, NeverReplacesTheFilesOfTheRun) {
+  write("m.nn", line_model + "\noutput twice = 2 * x\n");
+  run("train m.nn --data line.csv -o w");
+  run("train m.nn --data line.csv -o w --weights w");
+  for (const std::string name : {"w.resume", "w.prev"}) {
+    const std::string before = read(name);
+    expect_failure("export m.nn --weights w -o " + name, "would replace");
+    EXPECT_EQ(read(name), before);
+  }
 }
 
 TEST_F(ImportCommand, NeverReplacesTheModelsOwnWeights) {

@@ -109,14 +109,24 @@ TEST(ImportedArithmetic, BoundsTheInputsOfWideIntegers) {
     return onnx::import_model(model(element, std::move(nodes))).limits;
   };
   const proto::Node spread{"Mul", {"ids", "prime"}, {"1"}};
-  EXPECT_THAT(limits(Element::Int64, {spread, {"Mod", {"1", "n"}, {"y"}}}), ElementsAre(Pair("ids", 2047)));
-  EXPECT_THAT(limits(Element::Int64, {spread, {"ReduceSum", {"1", "axes"}, {"y"}}}), ElementsAre(Pair("ids", 511)));
-  EXPECT_THAT(limits(Element::Float, {spread, {"Cast", {"1"}, {"y"}, {{"to", 7}}}}), ElementsAre(Pair("ids", 2047)));
+  EXPECT_THAT(limits(Element::Int64, {spread, {"Mod", {"1", "n"}, {"y"}}}), ElementsAre(Pair("ids", 2147)));
+  EXPECT_THAT(limits(Element::Int64, {spread, {"ReduceSum", {"1", "axes"}, {"y"}}}), ElementsAre(Pair("ids", 536)));
+  EXPECT_THAT(limits(Element::Float, {spread, {"Cast", {"1"}, {"y"}, {{"to", 7}}}}), ElementsAre(Pair("ids", 2147)));
   EXPECT_THAT(limits(Element::Int64, {{"Mul", {"ids", "other"}, {"y"}}}),
-              ElementsAre(Pair("ids", 32767), Pair("other", 32767)));
+              ElementsAre(Pair("ids", 46340), Pair("other", 46340)));
   EXPECT_THAT(limits(Element::Int64, {{"Mod", {"ids", "n"}, {"1"}}, {"Mul", {"1", "prime"}, {"y"}}}), ElementsAre());
+  EXPECT_THAT(limits(Element::Int64, {{"Add", {"ids", "n"}, {"y"}}}), ElementsAre(Pair("ids", INT32_MAX - 1000)));
+  EXPECT_THAT(limits(Element::Int64, {spread, {"Add", {"other", "n"}, {"2"}}, {"Max", {"1", "2"}, {"y"}}}),
+              ElementsAre(Pair("ids", 2147), Pair("other", INT32_MAX - 1000)));
   EXPECT_THAT(limits(Element::Int32, {spread}), ElementsAre());
   EXPECT_THAT(refusal(model(Element::Int64, {spread, {"Mul", {"1", "prime"}, {"y"}}})), HasSubstr("32 bits"));
+}
+
+TEST(ImportedArithmetic, GivesAMaskOnlyTheRoomThatIsLeft) {
+  const proto::Model model =
+      model_of({input("attention_mask", {batch}, Element::Int64), input("ids", {batch}, Element::Int64)}, {},
+               {{"Mul", {"ids", "attention_mask"}, {"y"}}});
+  EXPECT_THAT(onnx::import_model(model).limits, ElementsAre(Pair("attention_mask", 1), Pair("ids", INT32_MAX)));
 }
 
 }  // namespace

@@ -39,6 +39,14 @@ TEST(ImportedWeights, LeaveOutWhatStandardisesTheInput) {
   }
 }
 
+TEST(ImportedWeights, IncludeAnEmbeddingOfPositions) {
+  const onnx::Imported model =
+      onnx::import_model(model_of({input("x", {batch, {3}, {4}})}, {weight("places", {1, 3, 4}), weight("w", {4, 2})},
+                                  {{"Add", {"x", "places"}, {"1"}}, {"MatMul", {"1", "w"}, {"y"}}}));
+  EXPECT_THAT(parameters_of(model), UnorderedElementsAre("places", "fc1.weight"));
+  EXPECT_THAT(model.fixed, ElementsAre());
+}
+
 TEST(ImportedWeights, StayTiedToTheirTransposes) {
   const std::vector weights{shaped(floats("embed.weight", {1, 2, 3, 4, 5, 6}), {2, 3}),
                             shaped(floats("copy", {1, 4, 2, 5, 3, 6}), {3, 2})};

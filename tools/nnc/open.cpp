@@ -280,6 +280,15 @@ void check_output(const std::string& path, const Arguments& arguments, const tra
   if (problem.data) inputs.insert(inputs.end(), problem.data->files.begin(), problem.data->files.end());
   if (!arguments.weights.empty()) inputs.emplace_back(arguments.weights);
   data::check_writable(path, inputs);
+
+  // Only training on in place may replace the other files of the run that made the weights.
+  std::error_code ignored;
+  if (arguments.weights.empty() || std::filesystem::equivalent(arguments.weights, arguments.output, ignored)) return;
+  const train::RunFiles run = train::files_of_run(arguments.weights);
+  for (const std::filesystem::path& file : {run.checkpoint, run.previous, run.stage, run.abandoned}) {
+    if (std::filesystem::equivalent(path, file, ignored))
+      fail("writing {} would replace a file of the run that made {}; choose another name", path, arguments.weights);
+  }
 }
 
 }  // namespace nnc::cli

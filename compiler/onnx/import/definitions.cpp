@@ -8,7 +8,11 @@ namespace {
 constexpr auto all = std::to_array<Definition>({
     {"Fixed",
      "# A tensor that comes from the weights file, and that training leaves alone.\n"
+     "# To train one, give it a copy of this module with `param` for `state`.\n"
      "module Fixed(shape) {\n  state value = zeros(shape)\n}"},
+    {"unwrap",
+     "# An integer of any size as a float, from its last 32 bits and a rough value.\n"
+     "fn unwrap(low, rough) = float(low) + 4294967296.0 * round((rough - float(low)) / 4294967296.0)"},
     {"flip_first",
      "# Reverses the first n rows.\n"
      "fn flip_first(x, n) = x[where(iota(len(x)) < n, n - 1 - iota(len(x)), iota(len(x)))]"},

@@ -11,7 +11,6 @@ namespace {
 using proto::Element;
 using Operands = std::vector<std::optional<Term>>;
 
-constexpr size_t cases = 32;
 constexpr double largest_state = INT32_MAX / 2;
 
 /// For an integer made from a float of unknown size. Floats hold every integer only up to this.
@@ -19,10 +18,6 @@ constexpr double largest_whole_float = 0x1p24;
 
 /// How many times its stand-in an open size may be.
 constexpr double room_of_open_size = 512;
-
-double input_bound(size_t k) { return std::ldexp(1, static_cast<int>(k) + 1) - 1; }
-
-Magnitude at_most(double value) { return {std::valarray(value, cases)}; }
 
 Magnitude magnitude(const Term& x) {
   if (x.dtype == DType::Bool) return at_most(1);
@@ -33,15 +28,7 @@ Magnitude magnitude(const Term& x) {
   return at_most(most);
 }
 
-template <class Combine>
-Magnitude combined(Magnitude a, Magnitude b, Combine combine) {
-  for (size_t k = 0; k < cases; ++k) a.most[k] = combine(a.most[k], b.most[k]);
-  a.inputs.merge(b.inputs);
-  return a;
-}
-
-template <class Combine>
-Magnitude over(const Operands& operands, Combine combine) {
+Magnitude over(const Operands& operands, const Combine& combine) {
   std::optional<Magnitude> all;
   for (const std::optional<Term>& x : operands) {
     if (x) all = all ? combined(*all, magnitude(*x), combine) : magnitude(*x);
@@ -50,11 +37,9 @@ Magnitude over(const Operands& operands, Combine combine) {
 }
 
 double larger(double a, double b) { return std::max(a, b); }
+double smaller(double a, double b) { return std::min(a, b); }
 
-Magnitude times(Magnitude m, double factor) {
-  m.most *= factor;
-  return m;
-}
+Magnitude times(const Magnitude& m, double factor) { return combined(m, at_most(factor), std::multiplies()); }
 
 double real_count(const Script& script, int64_t count) {
   return static_cast<double>(count) * (script.is_open(count) ? room_of_open_size : 1);
@@ -131,24 +116,9 @@ const std::map<std::string, Growth>& growths() {
   return all;
 }
 
-/// Cuts the limits of its inputs down to those for which it fits 32 bits.
-void require_fit(Script& script, const Magnitude& m) {
-  size_t fitting = 0;
-  while (fitting < cases && m.most[fitting] <= INT32_MAX) ++fitting;
-  if (fitting == cases) return;
-  if (fitting == 0) fail("its 64-bit integers may not fit in 32 bits; a Clip before it would bound them");
-  for (const std::string& input : m.inputs) {
-    double& limit = script.limits.try_emplace(input, INFINITY).first->second;
-    limit = std::min(limit, input_bound(fitting - 1));
-  }
-}
-
 Term with(Term x, Magnitude m) {
-  for (double& most : m.most) {
-    if (x.dtype == DType::Int && !std::isfinite(most)) most = largest_whole_float;
-    if (x.dtype == DType::Int && x.wraps) most = std::min<double>(most, INT32_MAX);
-  }
-  x.magnitude = std::make_shared<const Magnitude>(std::move(m));
+  if (x.dtype == DType::Int && !std::isfinite(m.for_smallest)) m = at_most(largest_whole_float);
+  x.magnitude = x.dtype == DType::Int && x.wraps ? combined(m, at_most(INT32_MAX), smaller) : m;
   return x;
 }
 
@@ -168,15 +138,20 @@ Term bounded_input(Term x, const std::string& name, Element element) {
                                                 {Element::Int16, 32768},     {Element::UInt16, UINT16_MAX},
                                                 {Element::Int32, INT32_MAX}, {Element::Int64, 0x1p31}};
   const double range = ranges.contains(element) ? ranges.at(element) : x.dtype == DType::Int ? INT32_MAX : FLT_MAX;
-  Magnitude m{std::valarray(range, cases), {name}};
-  for (size_t k = 0; k + 1 < cases; ++k) m.most[k] = std::min(range, input_bound(k));
   x.wraps = element == Element::Int32;
-  return with(std::move(x), m);
+  const bool is_mask = name.find("mask") != std::string::npos || name.find("Mask") != std::string::npos;
+  return with(x, x.script->bounds.input(name, range, is_mask));
 }
 
 Term bounded_by(Term x, const Terms& sources) {
   x.wraps = sources[0].wraps;
   return with(std::move(x), over({sources.begin(), sources.end()}, larger));
+}
+
+bool may_overflow(const proto::Node& node, const Operands& operands, const Term& y) {
+  static const std::set<std::string> exact_modulo{"Add", "Sub", "Mul", "ReduceSum", "CumSum"};
+  return exact_modulo.contains(node.op) && y.dtype == DType::Int && !y.known() && !y.fill &&
+         !wraps(node, operands, 0) && growths().at(node.op).of(operands, y).for_any > INT32_MAX;
 }
 
 void bound_results(const proto::Node& node, const Operands& operands, Terms& results) {
@@ -191,7 +166,7 @@ void bound_results(const proto::Node& node, const Operands& operands, Terms& res
                                             : growth->second.of(operands, y));
     const bool converts_integers = node.op.starts_with("Cast") && operands[0]->dtype != DType::Float;
     if (y.dtype == DType::Int && growth != growths().end() && growth->second.may_wrap && !converts_integers)
-      require_fit(*y.script, *y.magnitude);
+      Bounds::require_fit(*y.magnitude);
   }
 }
 
@@ -206,7 +181,7 @@ void bound_growth(const Term& first, const Term& next, int64_t passes) {
   const auto last = [count = real_count(*first.script, passes)](double start, double after) {
     return start + count * std::max(after - largest_state, 0.0);
   };
-  require_fit(*first.script, times(combined(magnitude(first), magnitude(next), last), INT32_MAX / largest_state));
+  Bounds::require_fit(times(combined(magnitude(first), magnitude(next), last), INT32_MAX / largest_state));
 }
 
 }  // namespace nnc::onnx

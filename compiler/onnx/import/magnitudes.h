@@ -3,20 +3,12 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
-#include <valarray>
 #include <vector>
 
 #include "compiler/onnx/import/term.h"
 
 namespace nnc::onnx {
-
-/// The most that an element can be in size, if no input exceeds 2^k - 1, for k from 1 to 31, and last for any inputs.
-struct Magnitude {
-  std::valarray<double> most;    // infinite where it is not known
-  std::set<std::string> inputs;  // that it depends on
-};
 
 /// The input `x`, which has this name in the model file.
 Term bounded_input(Term x, const std::string& name, proto::Element element);
@@ -24,8 +16,11 @@ Term bounded_input(Term x, const std::string& name, proto::Element element);
 /// `x`, whose elements are among those of `sources`.
 Term bounded_by(Term x, const Terms& sources);
 
-/// Sets the magnitudes of a node's results, and narrows `Script::limits` to inputs for which they fit.
-/// Throws `Error` if there are none. Nodes that hold graphs see to their own.
+/// Whether `y` is a sum or a product of 64-bit integers that does not fit 32 bits for some inputs.
+bool may_overflow(const proto::Node& node, const std::vector<std::optional<Term>>& operands, const Term& y);
+
+/// Sets the magnitudes of a node's results, and asks of `Script::bounds` that they fit.
+/// Throws `Error` if they cannot. Nodes that hold graphs see to their own.
 void bound_results(const proto::Node& node, const std::vector<std::optional<Term>>& operands, Terms& results);
 
 /// `state`, as any pass of a loop that started from `first` may see it.

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "compiler/onnx/import/bounds.h"
 #include "compiler/onnx/import/layout.h"
 #include "compiler/onnx/proto.h"
 
@@ -62,8 +63,11 @@ class Script {
   /// How often a line has used something that is trained.
   size_t weight_uses = 0;
 
-  /// By input: the largest size of a value for which the model's integers fit 32 bits.
-  std::map<std::string, double> limits;
+  /// The initializers that are not taken for weights, unless a layer does so, and those that are trained.
+  std::set<std::string> doubted;
+  std::set<std::string> trained;
+
+  Bounds bounds;
 
   /// Constants that were rearranged, by their source, shape, strides and offset, so that each is made once.
   std::map<std::tuple<Numbers, Shape, Shape, int64_t>, Numbers> views;

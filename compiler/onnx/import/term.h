@@ -13,8 +13,6 @@ namespace nnc::onnx {
 
 constexpr int64_t most_axes = 32;
 
-struct Magnitude;
-
 /// An initializer that a learned constant is made from.
 struct Initializer {
   std::string name;
@@ -49,7 +47,7 @@ struct Term {
   bool from_input = false;  // no weight has gone into it
 
   bool wraps = false;  // its integers have 32 bits in ONNX too
-  std::shared_ptr<const Magnitude> magnitude;
+  std::optional<Magnitude> magnitude;
 
   Labels labels;  // that it lists, is one of, or has a probability for
 

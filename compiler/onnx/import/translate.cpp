@@ -199,6 +199,37 @@ Terms Translation::run() {
   return outputs;
 }
 
+/// Whether all that reads a value converts it to floats.
+bool Translation::becomes_float(const std::string& value) const {
+  const auto converts = [](const proto::Node* reader) {
+    if (reader == nullptr || reader->op != "Cast" || !reader->attributes.contains("to")) return false;
+    const int64_t* to = std::get_if<int64_t>(&reader->attributes.at("to"));
+    return to != nullptr &&
+           (*to == static_cast<int64_t>(Element::Float) || *to == static_cast<int64_t>(Element::Double));
+  };
+  const auto readers = readers_.find(value);
+  return readers != readers_.end() && !readers->second.empty() && std::ranges::all_of(readers->second, converts);
+}
+
+/// A sum or a product of integers as a float, however large. Ints give its last 32 bits, and floats the rest.
+Term Translation::unwrapped(const proto::Node& node) const {
+  const proto::Graph nothing;
+  Translation exact(script_, opset_, nothing, this);
+  Translation rough(script_, opset_, nothing, this);
+  const bool has_axes = node.op == "ReduceSum" || node.op == "CumSum";
+  for (size_t i = 0; i < (has_axes ? 1 : 2); ++i) {
+    const Term x = named(at(node.inputs[i]));
+    exact.define(node.inputs[i], x);
+    rough.define(node.inputs[i], computed(x, x.shape, fmt::format("float({})", code(x)), DType::Float));
+  }
+  Terms both;
+  for (Translation* translation : {&exact, &rough}) {
+    Call call(*translation, node);
+    both.push_back(rules().at(node.op)(call)[0]);
+  }
+  return pointwise({"unwrap({}, {})"}, both);
+}
+
 void Translation::translate(const proto::Node& node) {
   Call call(*this, node);
   const size_t weight_uses = script_.weight_uses;
@@ -214,6 +245,14 @@ void Translation::translate(const proto::Node& node) {
   for (const std::string& name : node.inputs) {
     const std::optional<Term>& x = operands.emplace_back(name.empty() ? std::nullopt : find(name));
     from_input &= !x || x->known() || x->fill || x->from_input;
+  }
+  // A constant that repeats itself for each example is of use only while it is known.
+  const auto spans_batch = [&](const std::optional<Term>& x) {
+    return x && x->known() && script_.batch > 1 && product(x->shape) % script_.batch == 0;
+  };
+  if (!results.empty() && becomes_float(node.outputs[0]) && std::ranges::none_of(operands, spans_batch) &&
+      may_overflow(node, operands, results[0])) {
+    results[0] = unwrapped(node);
   }
   if (!holds_graphs(node)) bound_results(node, operands, results);
   for (Term& result : results) result.from_input = from_input;

@@ -35,6 +35,8 @@ class Translation {
 
   [[nodiscard]] std::vector<const proto::Node*> live_nodes();
   void translate(const proto::Node& node);
+  [[nodiscard]] bool becomes_float(const std::string& value) const;
+  [[nodiscard]] Term unwrapped(const proto::Node& node) const;
   void bind(const std::string& name, Term term);
 
   Script& script_;

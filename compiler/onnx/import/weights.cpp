@@ -38,6 +38,7 @@ Term stored(Term x, const std::string& name) {
       script.declares_weights ? name.find('/') != std::string::npos : script.told.fixed.contains(name) || is_mask(x);
   x.learned = x.derived = false;
   x.origins.clear();
+  if (!script.declares_weights && (x.fixed || x.values->size() == 1)) script.doubted.insert(name);
   if (x.fixed || !is_finite(x)) return x;
 
   Numbers& earlier = script.initializers[name];
@@ -63,8 +64,9 @@ Term fixed(Term x) {
 Term fixed_if_statistic(Term constant, const Term& x, bool is_removed) {
   const bool is_declared =
       x.script->declares_weights || constant.source.ends_with(".weight") || constant.source.ends_with(".bias");
+  const bool has_one_axis = std::ranges::count_if(constant.shape, [](int64_t size) { return size > 1; }) <= 1;
   const bool standardises =
-      !x.known() && (is_removed || x.from_input) && joint_shape(x.shape, constant.shape) == x.shape;
+      !x.known() && (is_removed || (x.from_input && has_one_axis)) && joint_shape(x.shape, constant.shape) == x.shape;
   return constant.learned && standardises && !is_declared ? fixed(std::move(constant)) : constant;
 }
 
@@ -75,6 +77,7 @@ void keep_whole(const Term& x) {
 void note_saved(const Term& x, const std::string& home) {
   if (x.derived) keep_whole(x);
   for (const Initializer& origin : x.origins) {
+    x.script->trained.insert(origin.name);
     // Exporters store equal tensors once, such as the zeros that biases start from.
     if (is_uniform(*origin.weight.values)) continue;
     if (x.script->homes.try_emplace(origin.name, home).first->second != home) x.script->found.whole.insert(origin.name);

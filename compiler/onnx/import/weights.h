@@ -18,7 +18,7 @@ Term stored(Term x, const std::string& name);
 Term fixed(Term x);
 
 /// `constant`, fixed if it only standardises `x`. Weights are added and multiplied, and statistics are subtracted and
-/// divided by, or applied to the input before any weight is.
+/// divided by, or applied along one axis of the input before any weight is.
 Term fixed_if_statistic(Term constant, const Term& x, bool is_removed);
 
 /// Asks that the initializers which `x` is made from be saved as they are.

@@ -51,6 +51,17 @@ std::string schema_of(const onnx::Imported& imported) {
   return schema.fields.empty() ? "" : data::encode_schema(schema);
 }
 
+void note_fixed(const Arguments& arguments, const onnx::Imported& imported) {
+  if (imported.fixed.empty()) return;
+  std::vector<std::string> names;
+  for (const std::string& name : imported.fixed) names.push_back(onnx::printable(name));
+  note(arguments, fmt::format("training will leave alone what looks like a mask, a statistic or a lone number: {}",
+                              listed(names, names.size())));
+  note(arguments,
+       fmt::format("to train one, make it a `param` in {}, where it is a `state` or is written out as numbers",
+                   arguments.output));
+}
+
 }  // namespace
 
 Status run_import(const Arguments& arguments) {
@@ -78,6 +89,7 @@ Status run_import(const Arguments& arguments) {
   data::write_file(arguments.output, imported.text, data::Previous::Keep);
   note(arguments,
        fmt::format("wrote {} and {}, with {}", arguments.output, weights_path.string(), counted(count, "weight")));
+  note_fixed(arguments, imported);
   return Status::Success;
 }
 
