@@ -63,7 +63,37 @@ TEST_F(Columns, AMarkInDoubtIsAskedFor) {
   EXPECT_FAILS(features("p;y\n" + repeated(110'000, [](int) { return "7;1\n"; }) + "1.500;1\n"), "--decimal");
 }
 
+TEST_F(Columns, TrainingsMarkHoldsOnlyForItsSeparator) {
+  const Dataset commas = train(regressor, "p;y\n0,5;1\n1,5;1\n");
+  EXPECT_EQ(later(commas, "p;q\n1.250;1\n"), (Table2D{{1250}}));
+  EXPECT_EQ(later(commas, "p,q\n1.250,1\n"), (Table2D{{1.25}}));
+  EXPECT_FAILS(later(train(regressor, "p,y\n0.5,1\n"), "p;q\n1,250;1\n"), "--decimal");
+}
+
+TEST_F(Columns, ARoundDecimalDoesNotMakeThousands) {
+  EXPECT_FAILS(features("p,y\n\"1,377\",1\n3,1\n\"4,125\",1\n"), "--decimal");
+  EXPECT_EQ(features("p\ty\n5.000\t1\n5.125\t1\n"), (Table2D{{5}, {5.125}}));
+}
+
+TEST_F(Columns, CodesAreNotDates) {
+  for (const Names& codes : {Names{"10.10.10.1", "10.10.10.2", "10.10.11.3"},
+                             {"11-1011", "11-2021", "11-2022"},
+                             {"SEPT2", "DEC1", "OCT4"},
+                             {"1.2.10", "1.2.11", "1.3.10"}}) {
+    EXPECT_EQ(features("p,y\n" + repeated(9, [&](int i) { return codes[i % 3] + ",1\n"; })).at(0).size(), 3)
+        << codes[0];
+  }
+  const auto dated = [](int i) { return fmt::format("{}.1.21,7,1\n", 1 + i % 20); };
+  EXPECT_EQ(features("on,p,y\n" + repeated(40, dated)).at(0), Values{7});
+}
+
+TEST_F(Columns, MoneyIsANumber) {
+  EXPECT_EQ(features("p,q,r,y\nUSD 10,R$ 1.5,(2.5),0\nUSD 20,R$ 2.5,4,0\n"), (Table2D{{10, 1.5, -2.5}, {20, 2.5, 4}}));
+  EXPECT_EQ(features("p,y\nZone 1,0\nZone 2,0\nZone 1,0\n").at(0), (Values{1, 0}));
+}
+
 TEST_F(Columns, OnlyIndicesAndIdsAreRowNumbers) {
+  EXPECT_EQ(features("PATIENTID,amount_paid,lipid,y\n8,1,3,0\n7,2,9,0\n"), (Table2D{{1, 3}, {2, 9}}));
   EXPECT_EQ(features(",p,y\n0,5,1\n1,6,1\n0,7,1\n"), (Table2D{{5}, {6}, {7}}));
   EXPECT_EQ(features("grid,userID,id_card,y\n1,2,3,0\n4,5,6,0\n"), (Table2D{{1}, {4}}));
   EXPECT_EQ(features("grid,userID,y\n1,2,0\n4,5,0\n", {.numbers = {"userID"}}), (Table2D{{1, 2}, {4, 5}}));

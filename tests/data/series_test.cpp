@@ -114,6 +114,68 @@ TEST_F(TimeOrder, SeveralSeriesAreKeptApart) {
   EXPECT_FAILS(train(regressor, undated, {.id_columns = {"site"}}), "for a series");
 }
 
+TEST_F(TimeOrder, TimesThatWrapRoundKeepTheirOrder) {
+  using Time = std::function<std::string(int)>;
+  const std::vector<std::pair<std::string, Time>> files = {
+      {"date", [](int i) { return day(i, "%d-%b"); }},
+      {"date", [](int i) { return day(i, "%b %d 10:00:00"); }},
+      {"year,month", [](int i) { return fmt::format("{},{}", 2011 + i / 12, (i + 3) % 12 + 1); }},
+      {"date,hour", [](int i) { return fmt::format("{},{}", day(i / 24), (i + 1) % 24); }},
+      {"date", [](int i) { return fmt::format("{} {}:{}0", day(0), i / 6 - (i >= 12), i % 6); }},
+      {"date", [](int i) {
+         return fmt::format("{} {}:00 {}", day((i - (i > 1)) / 24), (i - (i > 1)) % 24, i > 1 ? "EST" : "EDT");
+       }}};
+  for (const auto& [header, time] : files) {
+    for (const bool reversed : {false, true}) {
+      const auto row = [&](int i) {
+        return fmt::format("{},{}\n", time(reversed ? 47 - i : i), reversed ? 47 - i : i);
+      };
+      EXPECT_EQ(targets(header + ",y\n" + repeated(48, row)), from(2, 48)) << time(0) << reversed;
+    }
+  }
+}
+
+TEST_F(TimeOrder, AGuessDoesNotSortWhatMayBeInOrder) {
+  EXPECT_EQ(targets("date,y\n" + repeated(31, [](int i) { return fmt::format("{},{}\n", day(27 + i, "%d-%b"), i); })),
+            from(2, 31));
+  EXPECT_FAILS(targets("date,y\n" + repeated(40, [](int i) { return day(i * 7 % 40, "%d-%b") + ",1\n"; })), "no year",
+               "--dates");
+  const std::string swapped = "year,month,y\n" + repeated(24, [](int i) {
+                                const int month = i == 4 ? 5 : i == 5 ? 4 : i;
+                                return fmt::format("{},{},{}\n", 2001 + month / 12, month % 12 + 1, month);
+                              });
+  EXPECT_FAILS(targets(swapped), "`month`", "--time-column");
+  EXPECT_EQ(targets(swapped, {.time_columns = {"year", "month"}}), from(2, 24));
+  EXPECT_EQ(targets(swapped, {.drop = {"year", "month"}}).at(2), 5);
+}
+
+TEST_F(TimeOrder, WhatNoWrapExplainsIsSorted) {
+  const auto months = [](int i) { return fmt::format("{},{}\n", day(392 + i * 487 / 16, "%b-%y"), i); };
+  EXPECT_EQ(targets("date,y\n" + repeated(24, [&](int i) { return months((i + 12) % 24); })), from(2, 24));
+  EXPECT_EQ(targets("date,y\n2020-01-01 1:00,1\n2020-01-01 2:00,3\n2020-01-01 1:30,2\n2020-01-01 2:30,4\n"),
+            (Values{3, 4}));
+}
+
+TEST_F(TimeOrder, PeriodsAsPeopleWriteThem) {
+  for (const char* table :
+       {"year,quarter,y\n2002,Q2,4\n2002,Q1,3\n2001,Q4,2\n2001,Q3,1\n",
+        "year,y\n1983-84,4\n1982-83,3\n1981-82,2\n1980-81,1\n", "year,y\nFY1994,4\nFY1993,3\nFY1992,2\nFY1991,1\n",
+        "date,y\n1-11,1\n1-12,2\n2-01,3\n2-02,4\n", "year,month,y\n2001,11,1\n,12,2\n2002,1,3\n,2,4\n",
+        "date,y\n2.1.21,4\n1.1.21,3\n31.12.20,2\n30.12.20,1\n"}) {
+    EXPECT_EQ(targets(table), (Values{3, 4})) << table;
+  }
+  EXPECT_EQ(parse_date("2001年2月3日 4:30 p.m.", {"dmy"}), 981'217'800);
+}
+
+TEST_F(TimeOrder, SeriesThatSeldomShareATimeAreStillSeveral) {
+  const auto late_shop = [](int i) { return fmt::format("{},{},1\n", i < 90 ? "a" : "b", day(i < 90 ? i : i - 6)); };
+  EXPECT_FAILS(targets("shop,date,y\n" + repeated(96, late_shop)), "`shop`", "--id-column");
+  const auto probes = [](int i) { return fmt::format("{},{} 0:{:02},{}\n", "abc"[i % 3], day(0), i, i % 3 * 100 + i); };
+  EXPECT_FAILS(targets("probe,date,y\n" + repeated(30, probes)), "`probe`", "--id-column");
+  const auto weekdays = [](int i) { return fmt::format("{},{}\n", day(i, "%a,%F"), i % 7 * 100); };
+  EXPECT_EQ(targets("weekday,date,y\n" + repeated(70, weekdays)).size(), 68);
+}
+
 TEST_F(TimeOrder, WindowsSpanWeekendsButNoGap) {
   std::string table = "date,y\n";
   for (const int number : {2, 3, 4, 7, 8, 70, 71, 72}) table += fmt::format("{},{}\n", day(number), number);

@@ -49,6 +49,7 @@ json encode_column(const ColumnSchema& column) {
   if (column.kind == ColumnSchema::Kind::Number) object["fill"] = column.fill;
   if (column.decimal_comma) object["decimal_comma"] = true;
   if (column.unmarked) object["unmarked"] = true;
+  if (column.separator != 0) object["separator"] = encode_text({column.separator});
   if (!column.unit.empty()) object["unit"] = encode_text(column.unit);
   if (!column.categories.empty()) object["categories"] = encode_all(column.categories, encode_text);
   return object;
@@ -64,7 +65,8 @@ ColumnSchema decode_column(const json& object) {
           object.value("decimal_comma", false),
           decode_all(object, "categories", decode_string),
           decode_string(object.value("unit", json(""))),
-          object.value("unmarked", false)};
+          object.value("unmarked", false),
+          decode_string(object.value("separator", json("")))[0]};
 }
 
 json encode_field(const FieldSchema& field) {

@@ -27,6 +27,7 @@ struct ColumnSchema {
   std::vector<std::string> categories;
   std::string unit;
   bool unmarked = false;  // its numbers had no point or comma, so they do not tell what one would mean
+  char separator = 0;     // of the file whose numbers had one; 0 if unknown
 };
 
 struct FieldSchema {

@@ -34,12 +34,12 @@ struct Values {
 struct Numbers : Values {
   size_t points = 0;  // cells that are numbers only with a decimal point
   size_t commas = 0;
-  bool marked = false;
   double low = INFINITY;
   double high = -INFINITY;
   int64_t doubtful_line = 0;  // of the first cell that each mark gives another value, such as 1.200
   std::string doubtful_cell;
   bool doubtful_ends_in_zero = false;
+  size_t unmarked = 0;
   double largest_unmarked = 0;
 
   /// False if the cell is no number.
@@ -53,7 +53,7 @@ struct Numbers : Values {
     Values::add(std::hash<double>()(value), most_levels);
     low = std::min(low, value);
     high = std::max(high, value);
-    marked = marked || has_mark;
+    unmarked += !has_mark;
     if (!has_mark) largest_unmarked = std::max(largest_unmarked, std::abs(value));
     if (point == comma) return true;
     const bool is_dollars = cell.find('$') != cell.npos || cell.find("£") != cell.npos;
@@ -63,12 +63,14 @@ struct Numbers : Values {
     return true;
   }
 
-  /// Files with commas or spaces between cells have decimal points, unless the column's own numbers suggest otherwise:
+  /// Files without semicolons between cells have decimal points, unless the column's own numbers suggest otherwise:
   /// 950 beside 1.200 is no way to write decimals, and grouped thousands seldom all have one comma.
   [[nodiscard]] bool is_in_doubt(char separator) const {
     if (doubtful_line == 0) return false;
-    if (doubtful_cell.find(',') != std::string::npos) return separator != ',' || largest_unmarked == 0;
-    return (separator != ',' && separator != ' ') || largest_unmarked >= (doubtful_ends_in_zero ? 1 : 100);
+    if (doubtful_cell.find(',') == std::string::npos)
+      return separator == ';' || largest_unmarked >= (doubtful_ends_in_zero ? 1 : 100);
+    const bool may_be_round_decimals = 10 * unmarked < count && 1000 * largest_unmarked < 2 * high;
+    return separator != ',' || largest_unmarked < 100 || may_be_round_decimals;
   }
 };
 
@@ -77,6 +79,8 @@ struct Tally {
   Values texts;
   std::map<std::string, Numbers, std::less<>> quantities;  // those of the texts, by their unit
   size_t dates = 0;
+  size_t possible_dates = 0;  // those too
+  size_t codes = 0;           // texts with digits that cannot be dates
   size_t length = 0;
   bool only_markers = true;
 
@@ -85,9 +89,13 @@ struct Tally {
     texts.add(TextHash()(cell), category_limit);
     length += cell.size();
     only_markers = only_markers && is_foreign_missing(cell);
-    if (is_date(cell)) {
-      ++dates;
-    } else if (const auto [number, unit] = split_unit(cell); !unit.empty()) {
+    if (const bool is_sure = is_date(cell); is_sure || may_be_date(cell)) {
+      dates += is_sure;
+      ++possible_dates;
+      return;
+    }
+    codes += cell.find_first_of("0123456789") != cell.npos;
+    if (const auto [number, unit] = split_unit(cell); !unit.empty()) {
       if (quantities.size() < most_units) quantities.try_emplace(std::string(unit));
       if (auto found = quantities.find(unit); found != quantities.end()) found->second.add(number, line, missing);
     }
@@ -116,15 +124,22 @@ struct Tally {
     return few_texts || 10 * texts.count <= numbers.count;
   }
 
+  /// A few codes may look like dates by chance, as 11-2021 does beside 11-1011. Many do not.
+  [[nodiscard]] bool holds_dates() const {
+    const size_t count = numbers.count + texts.count;
+    if (texts.hashes.size() <= most_levels) return 2 * dates > count && (codes <= 1 || 10 * codes < count);
+    return 2 * dates > count || 20 * possible_dates >= 19 * count;
+  }
+
   [[nodiscard]] Profile profile() const {
     const size_t count = numbers.count + texts.count;
     if (count == 0) return {};
-    Profile profile{.kind = 2 * dates > count ? Profile::Kind::Date : Profile::Kind::Text, .unit = unit()};
+    Profile profile{.kind = holds_dates() ? Profile::Kind::Date : Profile::Kind::Text, .unit = unit()};
     if (!profile.unit.empty() || (numbers.count > 0 && text_is_stray())) profile.kind = Profile::Kind::Number;
 
     const Numbers& seen = numbers_in(profile.unit);
     if (seen.points + seen.commas > 0) profile.mark = seen.commas > seen.points ? ',' : '.';
-    profile.unmarked = !seen.marked;
+    profile.unmarked = seen.unmarked == seen.count;
     profile.low = seen.low;
     profile.high = seen.high;
     profile.distinct = numbers.hashes.size() + texts.hashes.size();

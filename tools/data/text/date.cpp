@@ -13,6 +13,7 @@ namespace nnc::data {
 namespace {
 
 constexpr size_t longest_date = 48;
+constexpr int unknown_year = 1600;  // a leap year, before any that is read
 constexpr std::string_view digits = "0123456789";
 constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyz";
 constexpr std::array<std::string_view, 12> months = {"january",   "february", "march",    "april",
@@ -49,17 +50,19 @@ double take_clock(std::string_view& text) {
   return seconds + value_of(take(text, ".0123456789"));
 }
 
-/// A time of day in UTC, which may be followed by the year.
+/// A time of day, less its offset or its zone's summer hour. The year may follow.
 double take_time(std::string_view& text) {
   constexpr double noon = seconds_per_day / 2;
   double seconds = take_clock(text);
   take(text, " ");
   if (text.starts_with("am") || text.starts_with("pm"))
     seconds += (text[0] == 'p' ? noon : 0) - (seconds >= noon ? noon : 0);
-  for (take(text, " "); !take(text, letters).empty();) take(text, " ");  // and the name of a zone
-  if (const std::string_view sign = take(text, "+-"); !sign.empty())
-    seconds -= (sign == "+" ? 1 : -1) * take_clock(text);
-  return seconds;
+  bool is_summer = false;
+  for (std::string_view zone; !(zone = take(text, letters)).empty(); take(text, " "))
+    is_summer = zone.ends_with("dt") || zone == "bst" || zone == "west" || zone == "cest" || zone == "eest";
+  const std::string_view sign = take(text, "+-");
+  if (sign.empty()) return is_summer ? seconds - 3600 : seconds;
+  return seconds - (sign == "+" ? 1 : -1) * take_clock(text);
 }
 
 /// The pieces of a date, in the order written.
@@ -91,7 +94,8 @@ std::optional<Pieces> split(std::string_view text) {
     } else if (digits.find(text[0]) == std::string_view::npos) {
       return std::nullopt;
     } else if (starts_with_time(text) || pieces.numbers.size() == 3) {
-      if (pieces.time) return std::nullopt;
+      const bool is_address = !starts_with_time(text) && *(text.data() - 1) == '.';  // 10.10.10.1
+      if (pieces.time || is_address) return std::nullopt;
       pieces.time = take_time(text);
     } else if (pieces.numbers.empty() && text.size() >= 6 && text.find_first_not_of(digits) >= 6) {
       for (const size_t size : {4, 2, 2}) {
@@ -112,30 +116,54 @@ std::string_view meaning_of(const Pieces& pieces, std::string_view order) {
   const bool year_leads = numbers.front().size() == 4;
   const bool year_ends = numbers.back().size() == 4;
   const bool may_lead = year_leads || (order == "ymd" && !year_ends);
-  if (pieces.month && numbers.size() == 1) return may_lead ? "y" : "d";
+  if (pieces.month && numbers.size() == 1) return may_lead && !pieces.time ? "y" : "d";
   if (pieces.month) return may_lead ? "yd" : "dy";
   if (numbers.size() == 2) return year_leads ? "ym" : year_ends ? "my" : "";
   return pieces.period != 0 ? "" : may_lead ? "ymd" : order == "ymd" ? "" : order;
 }
 
-std::string lower_case(std::string_view text) {
+/// In lower case, and with one spelling for each mark.
+std::string simplified(std::string_view text) {
+  using Spelling = std::pair<std::string_view, std::string_view>;
+  constexpr std::array<Spelling, 10> spellings = {{{"a.m.", "am"},
+                                                   {"p.m.", "pm"},
+                                                   {"年", " "},
+                                                   {"月", " "},
+                                                   {"日", " "},
+                                                   {"년", " "},
+                                                   {"월", " "},
+                                                   {"일", " "},
+                                                   {"\u202f", " "},
+                                                   {"\u2013", "-"}}};
   std::string lower(text);
   for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  for (const auto& [written, usual] : spellings) {
+    if (const size_t at = lower.find(written); at != std::string::npos) lower.replace(at, written.size(), usual);
+  }
   return lower;
+}
+
+/// `fy2020`, or `2020-21` for the season that starts then.
+std::optional<double> parse_year(std::string_view text) {
+  if (text.starts_with("fy")) text.remove_prefix(2);
+  take(text, " ");
+  const std::string_view year = take(text, digits);
+  take(text, " -/");
+  if (year.size() != 4 || !std::to_string(static_cast<int>(value_of(year)) + 1).ends_with(text)) return std::nullopt;
+  return value_of(year);
 }
 
 }  // namespace
 
 std::optional<double> parse_date(std::string_view text, DateReading reading) {
-  // Anything shorter is more likely a version or a code, as 1.2.10 is.
-  if (text.size() > longest_date || (text.size() < 8 && std::ranges::count(text, '.') == 2)) return std::nullopt;
-  const std::string lower = lower_case(text);
+  if (text.size() > longest_date) return std::nullopt;
+  const std::string lower = simplified(text);
   const std::optional<Pieces> pieces = split(lower);
   if (!pieces || pieces->numbers.empty() || pieces->time > seconds_per_day * 2) return std::nullopt;
   const std::string_view meaning = meaning_of(*pieces, reading.order);
   if (meaning.size() != pieces->numbers.size()) return std::nullopt;
 
-  int year = 2000;
+  int year = unknown_year;
   int month = pieces->month.value_or(0) + 1;
   int day = 1;
   for (size_t i = 0; i < meaning.size(); ++i) {
@@ -147,22 +175,35 @@ std::optional<double> parse_date(std::string_view text, DateReading reading) {
   }
   const int weeks = pieces->period == 'w' ? std::exchange(month, 1) - 1 : 0;
   if (pieces->period == 'q') month = 3 * month - 2;
-  if (year < 1600 || year > 2400 || month < 1 || month > 12 || weeks < 0 || weeks > 52) return std::nullopt;
+  if (year < unknown_year || year > 2400 || month < 1 || month > 12 || weeks < 0 || weeks > 52) return std::nullopt;
   const std::chrono::year_month_day date = std::chrono::year(year) / month / day;
   if (!date.ok()) return std::nullopt;
   const int64_t days = std::chrono::sys_days(date).time_since_epoch().count() + int64_t{7} * weeks;
   return static_cast<double>(days) * seconds_per_day + pieces->time.value_or(0);
 }
 
-bool is_date(std::string_view text) {
+bool lacks_year(double seconds) {
+  const std::chrono::sys_days end = std::chrono::year(unknown_year + 1) / 1 / 2;
+  return seconds < static_cast<double>(end.time_since_epoch().count()) * seconds_per_day;
+}
+
+bool may_be_date(std::string_view text) {
   return text.find_first_of(digits) != std::string_view::npos &&
          std::ranges::any_of(date_orders,
                              [&](std::string_view order) { return parse_date(text, {order}).has_value(); });
 }
 
+bool is_date(std::string_view text) {
+  const bool is_version = text.size() < 8 && std::ranges::count(text, '.') == 2;
+  const bool is_code = text.find_first_of(digits) + 2 >= text.size() && text.find_first_of(" -/.") == text.npos;
+  return !is_version && !is_code && may_be_date(text);
+}
+
 std::optional<double> parse_date_part(std::string_view text) {
-  const std::string lower = lower_case(text);
+  const std::string lower = simplified(text);
+  if (const std::optional<double> year = parse_year(lower)) return year;
   const std::optional<Pieces> pieces = split(lower);
+  if (pieces && pieces->period != 0 && pieces->numbers.size() == 1) return value_of(pieces->numbers[0]);
   if (!pieces || !pieces->numbers.empty()) return std::nullopt;
   return pieces->month ? std::optional<double>(*pieces->month + 1) : pieces->time;
 }

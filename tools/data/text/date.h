@@ -23,10 +23,16 @@ struct DateReading {
 /// `2020Q4`, `2020-W53`, `20201231` and the like.
 std::optional<double> parse_date(std::string_view text, DateReading reading);
 
+/// Whether `parse_date` gave this for a date such as `10-Dec`. Those all lie in one leap year.
+bool lacks_year(double seconds);
+
 /// In any reading.
+bool may_be_date(std::string_view text);
+
+/// The same, unless it is as likely a version or a code, as `1.2.10` and `SEPT2` are.
 bool is_date(std::string_view text);
 
-/// The seconds in a time of day, or the number of a month that is named.
+/// The seconds in a time of day, or the number in `Dec`, `Q4`, `FY2020` or `2020-21`.
 std::optional<double> parse_date_part(std::string_view text);
 
 }  // namespace nnc::data

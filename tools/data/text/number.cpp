@@ -15,6 +15,10 @@ namespace {
 using Texts = std::initializer_list<std::string_view>;
 
 const Texts currencies = {"$", "€", "£", "¥", "₹"};
+// Only these may stand before a number, since `Zone 2` is no quantity.
+const Texts currency_names = {"USD", "EUR", "GBP", "JPY", "CNY", "RMB", "INR", "CHF", "CAD", "AUD", "NZD",
+                              "BRL", "MXN", "SEK", "NOK", "DKK", "PLN", "CZK", "RUB", "TRY", "KRW", "HKD",
+                              "SGD", "IDR", "ZAR", "AED", "Rs.", "Rs",  "Rp",  "RM",  "kr.", "kr"};
 const Texts spaces = {" ", "\u00a0", "\u202f"};
 
 std::optional<double> parse_plain(std::string_view text, char mark) {
@@ -59,8 +63,8 @@ std::string ungrouped(std::string_view text, char mark) {
 
 std::optional<double> parse_formatted(std::string_view text, char mark) {
   const Texts minus = {"-", "\u2212"};
-  // Accountants write ($5) for a loss, and $- for nothing.
-  const bool bracketed = text.starts_with("($") && text.ends_with(')');
+  // Accountants write (5) for a loss, and $- for nothing.
+  const bool bracketed = text.starts_with('(') && text.ends_with(')');
   if (bracketed) text = text.substr(1, text.size() - 2);
   if (text == "$-") return 0;
   bool negative = bracketed || skip_prefix(text, minus);
@@ -74,6 +78,20 @@ std::optional<double> parse_formatted(std::string_view text, char mark) {
   if (percent || skip_suffix(text, currencies)) skip_suffix(text, spaces);
   const std::optional<double> value = parse_plain(ungrouped(text, mark) + (percent ? "e-2" : ""), mark);
   return value && negative ? -*value : value;
+}
+
+/// `USD 100` or `R$ 100`.
+std::optional<Quantity> split_currency(std::string_view text) {
+  std::string_view rest = text;
+  if (!skip_prefix(rest, currency_names)) {
+    const size_t country = rest.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+    if (country == 0 || country > 2) return std::nullopt;
+    rest.remove_prefix(country);
+    if (!skip_prefix(rest, currencies)) return std::nullopt;
+  }
+  const std::string_view unit = text.substr(0, text.size() - rest.size());
+  skip_prefix(rest, spaces);
+  return is_number(rest) ? std::optional(Quantity{rest, unit}) : std::nullopt;
 }
 
 }  // namespace
@@ -94,6 +112,7 @@ std::optional<bool> truth_of(std::string_view text) {
 }
 
 Quantity split_unit(std::string_view text) {
+  if (const std::optional<Quantity> money = split_currency(text)) return *money;
   constexpr size_t longest_unit = 16;
   const size_t end = text.find_first_not_of("+-0123456789., ");
   if (end == std::string_view::npos) return {text};

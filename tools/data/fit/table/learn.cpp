@@ -77,9 +77,18 @@ std::optional<double> mean_of(const Table& table, size_t column, const Rows& row
   return count == 0 ? std::nullopt : std::optional<double>(sum / count);
 }
 
+/// As `customerid` does, unlike `amount_paid`.
+bool ends_in_id(const std::string& name) {
+  const std::vector<std::string> words = words_of(name);
+  if (words.empty() || !words.back().ends_with("id") || words.back().ends_with("paid")) return false;
+  return !std::set<std::string_view>{"acid", "aid", "bid", "fluid", "grid", "liquid", "mid", "solid", "valid"}.contains(
+      words.back());
+}
+
 bool numbers_rows(const Table& table, const Role& role, size_t column) {
   const int64_t rows = table.cells.rows();
-  if (!may_number_rows(table.file, column) || rows < 2 || table.profiles[column].declared ||
+  const bool is_named_so = may_number_rows(table.file, column);
+  if ((!is_named_so && !ends_in_id(table.file.columns[column])) || rows < 2 || table.profiles[column].declared ||
       table.roles.is_target(column))
     return false;
   const int64_t columns = std::ssize(role.columns);
@@ -96,7 +105,8 @@ bool numbers_rows(const Table& table, const Role& role, size_t column) {
   if (table.file.has_header && column == 0 && !table.file.named[0]) return true;  // an index, which may repeat
   if (std::ssize(values) + std::ssize(table.cells.blank_rows()) < rows) return false;
   if (!std::is_sorted(values.begin(), values.end())) std::sort(values.begin(), values.end());
-  return std::adjacent_find(values.begin(), values.end()) == values.end();
+  return std::ranges::adjacent_find(values, [&](double a, double b) { return is_named_so ? a == b : a + 1 != b; }) ==
+         values.end();
 }
 
 /// Fills in `schema`, or gives the reason why the column is of no use.
@@ -172,6 +182,7 @@ Learned learn_columns(const Loading& loading, const Table& table, const Role& ro
     schema.decimal_comma = table.plans[column].mark == ',';
     schema.unit = table.plans[column].unit;
     schema.unmarked = schema.kind == Kind::Number && table.profiles[column].unmarked;
+    if (schema.kind == Kind::Number && !schema.unmarked) schema.separator = table.file.dialect.separator;
     if (schema.kind == Kind::Category && role.field->is_target) {
       fail(role.field->span,
            "{} holds text, such as {}, but {} takes numbers. For classes, declare it `class(n)` or `bool`",

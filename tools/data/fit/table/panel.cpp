@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "tools/data/text/date.h"
 #include "tools/data/text/wording.h"
 
 namespace nnc::data {
@@ -12,6 +14,7 @@ namespace {
 
 // A few repeated times are slips, or the hour that comes twice in autumn.
 constexpr int64_t rows_per_tolerated_tie = 10;
+constexpr int64_t most_chance_ties = 4;  // that a feature may happen to tell apart
 constexpr double enough_told_apart = 0.95;
 
 uint64_t bits_at(const Table& table, int64_t row, size_t column) {
@@ -100,10 +103,46 @@ int64_t count_blocks(const Table& table, size_t column) {
   return std::ssize(seen);
 }
 
+/// Whether no flag, training or name has said what else the column is.
+bool is_unexplained(const Loading& loading, const Table& table, size_t column) {
+  return !table.profiles[column].declared && !table.roles.is_target(column) &&
+         !was_in_training(loading, table.file, column) &&
+         std::ranges::none_of(table.times, [&](const TimeColumns& time) { return time.columns[0] == column; });
+}
+
+bool takes_turns(const Table& table, const Timeline& timeline, size_t column, size_t target) {
+  std::unordered_map<double, int32_t> last_rows;
+  std::vector<double> periods;
+  size_t changes = 0;
+  double own_steps = 0;
+  double mixed_steps = 0;
+  int32_t before = 0;
+  for (const int32_t row : timeline.series[0]) {
+    const double value = table.cells.at(row, target);
+    if (std::isnan(value) || std::isnan(table.cells.at(row, column))) continue;
+    if (auto [last, is_new] = last_rows.try_emplace(table.cells.at(row, column), row); !is_new) {
+      changes += last->second != before;
+      own_steps += std::abs(value - table.cells.at(last->second, target));
+      mixed_steps += std::abs(value - table.cells.at(before, target));
+      periods.push_back(timeline.times[row] - timeline.times[last->second]);
+      last->second = row;
+    }
+    before = row;
+  }
+  if (periods.size() < 4 * last_rows.size() || 4 * changes <= 3 * periods.size() || 3 * own_steps >= mixed_steps)
+    return false;
+  // Shifts, weekdays and seasons take turns too.
+  const auto middle = periods.begin() + std::ssize(periods) / 2;
+  std::ranges::nth_element(periods, middle);
+  return std::ranges::none_of(std::array{1.0, 7.0, 365.0},
+                              [&](double days) { return std::abs(*middle / seconds_per_day / days - 1) < 0.01; });
+}
+
 }  // namespace
 
 void check_no_id_among_ties(const Table& table, const Timeline& timeline) {
-  if (timeline.tied_rows * rows_per_tolerated_tie < table.cells.rows()) return;
+  if (timeline.tied_rows <= most_chance_ties && timeline.tied_rows * rows_per_tolerated_tie < table.cells.rows())
+    return;
   const Columns id = likely_id(table, timeline);
   if (id.empty()) return;
   fail(
@@ -134,17 +173,30 @@ void check_no_blocks(const Loading& loading, const Table& table, int64_t span) {
     const Profile& profile = table.profiles[column];
     const bool may_be_id =
         profile.kind == Profile::Kind::Text || (profile.kind == Profile::Kind::Number && profile.unmarked);
-    const bool may_be_time =
-        std::ranges::any_of(table.times, [&](const TimeColumns& time) { return time.columns[0] == column; });
-    if (!may_be_id || may_be_time || profile.declared || table.roles.is_target(column) ||
-        was_in_training(loading, table.file, column))
-      continue;
+    if (!may_be_id || !is_unexplained(loading, table, column)) continue;
     const int64_t blocks = count_blocks(table, column);
     if (blocks < 2 || blocks * span > table.cells.rows()) continue;
     fail(
         "{} seems to hold {} series, one for each value of {}. Say so with --id-column, or keep it as a feature with "
         "--category or --number",
         table.file.name, blocks, table.shown_column(column));
+  }
+}
+
+void check_none_take_turns(const Loading& loading, const Table& table, const Timeline& timeline) {
+  const Columns columns = columns_read(table);
+  const auto target = std::ranges::find_if(columns, [&](size_t column) {
+    return table.roles.is_target(column) && table.plans[column].mode == ColumnPlan::Mode::Number;
+  });
+  if (!timeline.has_dates || target == columns.end()) return;
+  for (const size_t column : columns) {
+    const bool may_be_id = table.profiles[column].kind == Profile::Kind::Text || may_number_rows(table.file, column);
+    if (!may_be_id || !is_unexplained(loading, table, column) || !takes_turns(table, timeline, column, *target))
+      continue;
+    fail(
+        "{} seems to hold several series that take turns, one for each value of {}. Say so with --id-column, or keep "
+        "it as a feature with --category or --number",
+        table.file.name, table.shown_column(column));
   }
 }
 

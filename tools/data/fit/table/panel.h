@@ -14,4 +14,7 @@ void check_ties_have_an_order(const Table& table, const Timeline& timeline);
 /// Throws `Error` if a column of names or whole numbers cuts the file into blocks that each hold more than `span` rows.
 void check_no_blocks(const Loading& loading, const Table& table, int64_t span);
 
+/// Throws `Error` if the names in a column take turns, and the target follows each name and not the row before.
+void check_none_take_turns(const Loading& loading, const Table& table, const Timeline& timeline);
+
 }  // namespace nnc::data

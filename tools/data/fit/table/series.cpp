@@ -63,6 +63,12 @@ std::optional<Timeline> find_timeline(const Loading& loading, const Table& table
     if (plausible || timeline->is_regular()) check_no_id_among_ties(table, *timeline);
     if (plausible) {
       check_ties_have_an_order(table, *timeline);
+      if (timeline->parts_in_doubt && time.evidence != Evidence::Given) {
+        fail(
+            "{} would move a few rows of {}, which may be in order already. To sort by them, name them with "
+            "--time-column; to keep the order, --drop them",
+            listed(shown_columns(table.file, timeline->columns)), table.file.name);
+      }
       if (timeline->backward_steps > 0) check_other_dates(loading, table, *timeline);
       return timeline;
     }
@@ -117,7 +123,9 @@ std::vector<Break> arrange_series(Loading& loading, Table& table, int64_t span) 
   }
   const std::vector<Rows> series = rows_by_id(table);
   const std::optional<Timeline> timeline = find_timeline(loading, table, series);
-  if (table.roles.ids.empty() && (!timeline || timeline->turns > 0)) check_no_blocks(loading, table, span);
+  if (table.roles.ids.empty() && (!timeline || timeline->turns + timeline->wraps > 0))
+    check_no_blocks(loading, table, span);
+  if (table.roles.ids.empty() && timeline) check_none_take_turns(loading, table, *timeline);
   if (!table.roles.ids.empty())
     loading.note("{} series, by {}", series.size(), listed(shown_columns(table.file, table.roles.ids)));
   if (timeline) {

@@ -41,15 +41,18 @@ bool has_large_offset(const Profile& profile) {
   return profile.high - profile.low < 1e-3 * std::abs(profile.high) && profile.high != profile.low;
 }
 
-ColumnPlan plan_column(const Loading& loading, const Role& role, const Profile& profile, const ColumnSchema* saved) {
+ColumnPlan plan_column(const Loading& loading, const Role& role, const Profile& profile, const ColumnSchema* saved,
+                       char separator) {
   const Kind kind = saved ? saved->kind : kind_of(role, profile);
   // To weights that describe no table, a column that happens to be empty is one of missing numbers.
   const bool takes_empty = !loading.learns() && loading.request.tested_for_nan.contains(role.field->name);
   if (role.origin == Role::Origin::Rest && profile.kind == Profile::Kind::Empty && !takes_empty) return {Mode::Empty};
-  const char mark = profile.mark.value_or(saved && saved->decimal_comma ? ',' : '.');
+  // Another separator means another writer, of whose decimal mark training says nothing.
+  const bool is_like_training = saved && (saved->separator == 0 || saved->separator == separator);
+  const char mark = profile.mark.value_or(is_like_training && saved->decimal_comma ? ',' : '.');
   if (kind != Kind::Number)
     return {Mode::Text, mark, kind == Kind::Sentence, saved || kind != Kind::Category || profile.declared};
-  const bool knows_mark = saved && !saved->unmarked;
+  const bool knows_mark = is_like_training && !saved->unmarked;
   if (!knows_mark && !profile.doubt.empty()) throw Error(profile.doubt);
   return {.mode = Mode::Number,
           .mark = mark,
@@ -98,7 +101,7 @@ std::vector<ColumnPlan> plan_columns(const Loading& loading, const TableFile& fi
       const size_t column = role.columns[i];
       const ColumnSchema* saved =
           role.origin == Role::Origin::Saved ? &loading.schema.fields.at(role.field->name).columns[i] : nullptr;
-      ColumnPlan plan = plan_column(loading, role, profiles[column], saved);
+      ColumnPlan plan = plan_column(loading, role, profiles[column], saved, file.dialect.separator);
       // Large row numbers would collide as floats.
       if (role.origin == Role::Origin::Rest && plan.mode == Mode::Number && may_number_rows(file, column))
         plan.exact = true;

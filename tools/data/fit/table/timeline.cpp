@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <span>
+#include <tuple>
 
 #include "tools/data/text/date.h"
 #include "tools/data/text/number.h"
@@ -58,10 +59,8 @@ double smallest_step(const Times& levels, double limit) {
   return limit;
 }
 
-/// Each further column, such as the month after the year, divides one step of those before it.
-void add_parts(Timeline& timeline, const std::vector<Times>& parts) {
-  if (parts.empty()) return;
-  double unit = smallest_step(levels_of(timeline.times), timeline.has_dates ? seconds_per_day : 1);
+/// Each further column, such as the month after the year, divides one step of those before it, starting with `unit`.
+void add_parts(Timeline& timeline, const std::vector<Times>& parts, double unit) {
   for (const Times& part : parts) {
     const Times levels = levels_of(part);
     if (levels.size() < 2) continue;
@@ -70,6 +69,63 @@ void add_parts(Timeline& timeline, const std::vector<Times>& parts) {
     for (size_t row = 0; row < part.size(); ++row) timeline.times[row] += (part[row] - levels.front()) * unit;
     unit *= step;
   }
+}
+
+struct Direction {
+  int64_t forward = 0;
+  int64_t backward = 0;
+
+  [[nodiscard]] int64_t turns() const { return std::min(forward, backward); }
+  [[nodiscard]] bool is_reversed() const { return backward > forward; }
+};
+
+Direction direction_of(const Times& times, const Rows& rows) {
+  Direction direction;
+  double last = NAN;
+  for (const int32_t row : rows) {
+    direction.forward += times[row] > last;
+    direction.backward += times[row] < last;
+    if (!std::isnan(times[row])) last = times[row];
+  }
+  return direction;
+}
+
+/// A year may be written only beside its first month.
+void carry_down(Times& times, const Rows& rows) {
+  for (size_t i = 1; i < rows.size(); ++i) {
+    if (std::isnan(times[rows[i]])) times[rows[i]] = times[rows[i - 1]];
+  }
+}
+
+/// After which written times may start again.
+struct Cycle {
+  double length = 0;
+  double most = 1;  // that a time may lag by
+};
+
+/// If each step back is a short step forward into the next cycle, the file is in order, and its times are made to
+/// agree.
+void unwrap(Timeline& timeline, Rows rows, Cycle cycle) {
+  Times& times = timeline.times;
+  const Direction direction = direction_of(times, rows);
+  if (direction.turns() == 0 || cycle.length == 0) return;
+  std::erase_if(rows, [&](int32_t row) { return std::isnan(times[row]); });
+  if (direction.is_reversed()) std::ranges::reverse(rows);
+  const double slack = 1e-6 * cycle.length;
+  Times unwrapped = {times[rows[0]]};
+  for (size_t i = 1; i < rows.size(); ++i) {
+    const double written_step = times[rows[i]] - times[rows[i - 1]];
+    const double cycles = std::max(0.0, std::ceil((unwrapped.back() - times[rows[i]] - slack) / cycle.length));
+    const double time = times[rows[i]] + cycles * cycle.length;
+    const double step = time - unwrapped.back();
+    const bool collides = step < slack && std::abs(written_step) > slack;
+    // With nothing to count the cycles, a long step forward may as well be a short one back.
+    const bool must_be_short = written_step < 0 || std::isinf(cycle.most);
+    if (cycles > cycle.most || collides || (must_be_short && step > cycle.length / 2 + slack)) return;
+    unwrapped.push_back(time);
+  }
+  for (size_t i = 0; i < rows.size(); ++i) times[rows[i]] = unwrapped[i];
+  timeline.wraps += direction.turns();
 }
 
 /// A row with no time lies evenly between its neighbours.
@@ -104,22 +160,62 @@ void find_gaps(Timeline& timeline, const Rows& rows) {
 
 void add_series(Timeline& timeline, Rows rows) {
   Times& times = timeline.times;
-  int64_t forward = 0;
-  int64_t backward = 0;
-  double last = NAN;
-  for (const int32_t row : rows) {
-    forward += times[row] > last;
-    backward += times[row] < last;
-    if (!std::isnan(times[row])) last = times[row];
-  }
-  timeline.backward_steps += backward;
-  timeline.turns += std::min(forward, backward);
-  if (forward == 0 || backward == 0) interpolate(times, rows);
+  const Direction direction = direction_of(times, rows);
+  timeline.backward_steps += direction.backward;
+  timeline.turns += direction.turns();
+  if (direction.turns() == 0) interpolate(times, rows);
   std::erase_if(rows, [&](int32_t row) { return std::isnan(times[row]); });
   // In a file that runs backwards, the rows of one time do too.
-  std::ranges::sort(rows, {}, [&](int32_t row) { return std::pair(times[row], backward > forward ? -row : row); });
+  std::ranges::sort(rows, {}, [&](int32_t row) { return std::pair(times[row], direction.is_reversed() ? -row : row); });
   find_gaps(timeline, rows);
   timeline.series.push_back(std::move(rows));
+}
+
+bool is_yearless(const Timeline& timeline) {
+  return timeline.has_dates && std::ranges::any_of(timeline.times, lacks_year);
+}
+
+void arrange(Timeline& timeline, const std::vector<Times>& parts, const std::vector<Rows>& series, bool unwraps) {
+  std::vector<Direction> without_parts;
+  for (const Rows& rows : series) {
+    without_parts.push_back(direction_of(timeline.times, rows));
+    if (!parts.empty() && without_parts.back().turns() == 0) carry_down(timeline.times, rows);
+  }
+  const double unit =
+      parts.empty() ? 0 : smallest_step(levels_of(timeline.times), timeline.has_dates ? seconds_per_day : 1);
+  add_parts(timeline, parts, unit);
+  // A fiscal year or a day may start anywhere, clocks go back in autumn, and a date may not say its year.
+  const std::array<Cycle, 3> cycles = {
+      {{unit}, {timeline.has_dates ? 3600.0 : 0}, {is_yearless(timeline) ? 366 * seconds_per_day : 0, INFINITY}}};
+  timeline.after_gap.resize(timeline.times.size());
+  for (size_t i = 0; i < series.size(); ++i) {
+    for (const Cycle& cycle : cycles) {
+      if (unwraps) unwrap(timeline, series[i], cycle);
+    }
+    const Direction direction = direction_of(timeline.times, series[i]);
+    timeline.parts_in_doubt |=
+        (without_parts[i].turns() == 0 && without_parts[i].is_reversed() == direction.is_reversed() &&
+         direction.turns() > 0 && 4 * direction.turns() < std::ssize(series[i]));
+    add_series(timeline, series[i]);
+  }
+}
+
+/// Whether the numbers in labels such as `Week 9` or `1-12` rise from row to row.
+bool labels_rise(const Table& table, size_t column, const Rows& rows) {
+  Times last;
+  for (const int32_t row : rows) {
+    Times numbers;
+    bool in_number = false;
+    for (const char c : table.text_at(row, column)) {
+      const bool is_digit = c >= '0' && c <= '9';
+      if (is_digit && !in_number) numbers.push_back(0);
+      if (is_digit) numbers.back() = 10 * numbers.back() + (c - '0');
+      in_number = is_digit;
+    }
+    if (numbers <= last) return false;
+    last = std::move(numbers);
+  }
+  return true;
 }
 
 [[noreturn]] void fail_at(const Table& table, int64_t row, size_t column) {
@@ -157,10 +253,24 @@ std::vector<Timeline> date_readings(const Table& table, size_t column, std::stri
 }
 
 /// The right reading keeps the file in order, or else leaves no gap. Among equals, the order of the rows must agree.
-Timeline likeliest(std::vector<Timeline> readings, const Table& table) {
+Timeline likeliest(std::vector<Timeline> readings, const Table& table, Evidence evidence) {
+  // Only an unbroken run of months or quarters shows that the 10 in `Dec-10` is a year.
+  const auto is_unbroken = [](const Timeline& t) {
+    return !is_yearless(t) && t.usual_steps == t.steps &&
+           smallest_step(levels_of(t.times), INFINITY) < 100 * seconds_per_day;
+  };
+  const auto shows_years = [&](const Timeline& t) { return is_unbroken(t) && t.steps >= 12 && t.tied_rows == 0; };
+  if (std::ranges::any_of(readings, shows_years)) std::erase_if(readings, is_yearless);
   const auto flaws = [](const Timeline& timeline) { return std::pair(timeline.turns > 0, timeline.gaps > 0); };
   Timeline& best =
-      *std::ranges::min_element(readings, {}, [&](const Timeline& t) { return std::pair(flaws(t), t.gaps); });
+      *std::ranges::min_element(readings, {}, [&](const Timeline& t) { return std::tuple(flaws(t), t.gaps, t.wraps); });
+  const bool may_sort = is_yearless(best) ? evidence == Evidence::Given : is_unbroken(best);
+  if (best.turns > 0 && !may_sort && std::ranges::any_of(readings, is_yearless)) {
+    fail(
+        "the dates in {} of {} are out of order, and may have no year. Sort them within one year with --time-column "
+        "and --dates dmy, say that they have years with --dates ymd, or --drop them to take the rows as they come",
+        table.shown_column(best.columns[0]), table.file.name);
+  }
   for (const Timeline& other : readings) {
     if (flaws(other) != flaws(best) || other.series == best.series) continue;
     const std::string column = table.shown_column(other.columns[0]);
@@ -187,6 +297,8 @@ std::optional<Timeline> read_timeline(const Loading& loading, const Table& table
   if (readings.empty()) {
     Parsed plain = parse_plain(table, first);
     if (plain.fault && (time.evidence == Evidence::Hint || loading.keeps_old_rules())) return std::nullopt;
+    const auto is_in_order = [&](const Rows& rows) { return labels_rise(table, first, rows); };
+    if (plain.fault && time.evidence == Evidence::Name && std::ranges::all_of(series, is_in_order)) return std::nullopt;
     if (plain.fault) fail_at(table, std::max(fault, *plain.fault), first);
     readings.push_back({std::move(plain.times)});
   }
@@ -202,11 +314,9 @@ std::optional<Timeline> read_timeline(const Loading& loading, const Table& table
   }
   for (Timeline& timeline : readings) {
     timeline.columns = columns;
-    timeline.after_gap.resize(timeline.times.size());
-    add_parts(timeline, parts);
-    for (const Rows& rows : series) add_series(timeline, rows);
+    arrange(timeline, parts, series, !loading.keeps_old_rules());
   }
-  return loading.keeps_old_rules() ? std::move(readings[0]) : likeliest(std::move(readings), table);
+  return loading.keeps_old_rules() ? std::move(readings[0]) : likeliest(std::move(readings), table, time.evidence);
 }
 
 }  // namespace nnc::data

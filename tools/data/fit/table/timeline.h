@@ -10,6 +10,7 @@ struct Timeline {
   Columns columns;            // that they come from
   std::string date_order;     // if they depend on it
   bool has_dates = false;
+  bool parts_in_doubt = false;  // only a few steps of the later columns are out of order, so they may count otherwise
 
   std::vector<Rows> series;     // in time order, without the rows whose time is unknown
   std::vector<bool> after_gap;  // by row
@@ -18,6 +19,7 @@ struct Timeline {
   int64_t usual_steps = 0;
   int64_t backward_steps = 0;  // in the file's order
   int64_t turns = 0;           // steps against the direction of their series in the file
+  int64_t wraps = 0;           // steps that only seemed to be, as from December to January with no year
   int64_t tied_rows = 0;       // that share their time with the row before
 
   [[nodiscard]] bool is_regular() const { return 2 * usual_steps > steps; }
