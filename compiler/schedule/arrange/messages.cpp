@@ -15,14 +15,15 @@ Steps<TiledKernel> senders_first(Steps<TiledKernel> steps, const Buffers& buffer
   PerBuffer<int> written_by_senders(buffers);
   Steps<TiledKernel> senders;
   Steps<TiledKernel> rest;
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    const Footprint footprint = footprint_of(*step);
+  std::ranges::reverse(steps);
+  for (Step<TiledKernel>& step : steps) {
+    const Footprint footprint = footprint_of(step);
     const bool sends = std::ranges::any_of(footprint, [&](const Touch& touch) {
       return written_by_senders[touch.buffer] ||
              (touch.writes && (read_by_senders[touch.buffer] || is_summed(buffers[touch.buffer])));
     });
     for (const Touch& touch : footprint) (touch.writes ? written_by_senders : read_by_senders)[touch.buffer] |= sends;
-    (sends ? senders : rest).push_back(std::move(*step));
+    (sends ? senders : rest).push_back(std::move(step));
   }
   std::ranges::reverse(senders);
   std::move(rest.rbegin(), rest.rend(), std::back_inserter(senders));
