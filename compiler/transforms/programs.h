@@ -39,7 +39,7 @@ inline std::string pool_slope(size_t pool) { return ":slope." + std::to_string(p
 Stage with_batch(Stage stage, int64_t batch);
 
 /// Forward, backward and update. Results: the batch's mean loss and metrics.
-/// A batch counts as short if it has fewer examples than the stage's `batch`.
+/// A batch counts as short if it has up to a third of the stage's `batch`.
 Graph training_step(const Model& model, const Stage& stage, const Drawn& drawn = {});
 
 /// Results: the batch's mean loss and metrics, and that loss's gradient for each trained parameter, unclipped.

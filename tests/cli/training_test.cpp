@@ -20,13 +20,15 @@ train { loss = mse(bn(x), x); epochs = 1 }
 
 TEST_F(Training, AShortBatchMovesRunningStatisticsByItsShare) {
   write("m.nn", normalising);
-  write("d.csv", "x\n1\n3\n1\n3\n8\n10\n");
-  run("train m.nn --data d.csv --no-shuffle --batch 4 -o short");
-  EXPECT_NEAR(tensor("short", "bn.running_mean").at(0), 1 + (9 - 1) / 4.0, 1e-6);
-  EXPECT_NEAR(tensor("short", "bn.running_var").at(0), 7 / 6.0 + (2 - 7 / 6.0) / 4, 1e-6);
+  write("d.csv", "x\n1\n3\n1\n3\n1\n3\n8\n10\n");
+  run("train m.nn --data d.csv --no-shuffle --batch 6 -o short");
+  EXPECT_NEAR(tensor("short", "bn.running_mean").at(0), 1 + (9 - 1) / 6.0, 1e-6);
+  EXPECT_NEAR(tensor("short", "bn.running_var").at(0), 1.1 + (2 - 1.1) / 6, 1e-6);
   EXPECT_EQ(tensor("short", "bn.num_batches_tracked").at(0), 2);
+  run("train m.nn --data d.csv --no-shuffle --batch 5 -o most");
+  EXPECT_NEAR(tensor("most", "bn.running_mean").at(0), 0.9 + (7 - 0.9) / 2, 1e-6);
   run("train m.nn --data d.csv --batch 100 -o whole");
-  EXPECT_NEAR(tensor("whole", "bn.running_mean").at(0), 26 / 12.0, 1e-6);
+  EXPECT_NEAR(tensor("whole", "bn.running_mean").at(0), 30 / 16.0, 1e-6);
 }
 
 TEST_F(Training, StatisticsOverASingleValueAreRefused) {
