@@ -16,8 +16,7 @@ bool has_too_many_terms(const Setting& plan, const Kernel& product) {
         bytes_touched(plan, product.axes, access) / static_cast<double>(group && !group->reduced ? group->extent : 1);
     return machine.memory.company * bytes > static_cast<double>(machine.l2_bytes);
   };
-  return product.terms() >= 2 &&
-         product.terms() * machine.products.bytes_per_term > machine.products.fewest_blocks * machine.l2_bytes &&
+  return product.terms() * machine.products.bytes_per_term > machine.products.fewest_blocks * machine.l2_bytes &&
          std::ranges::all_of(product.reduction->factors, is_large);
 }
 
@@ -26,15 +25,8 @@ void add_in_blocks(Setting& plan, Kernel product, Steps<Kernel>& steps) {
   std::ranges::sort(parallel, {}, &Axis::var);
   const Access totals = plan.buffers.allocate("", DType::Float, parallel);
   const ExprId total = product.total();
-
-  // The totals start from the sum's earlier part, or else from 0.
-  Kernel start = product;
-  const std::vector<ExprId> earlier = std::exchange(product.exprs[total].args, {});
-  start.axes = parallel;
-  start.reduction.reset();
-  start.stores = {{totals, earlier.empty() ? start.add(number(0, DType::Float)) : earlier[0]}};
-  prune(start);
-  steps.emplace_back(std::move(start));
+  steps.emplace_back(start_of_sum(product, totals, parallel));
+  product.exprs[total].args.clear();
 
   const Axis longest =
       std::ranges::max(product.axes, {}, [](const Axis& axis) { return axis.reduced ? axis.extent : 0; });

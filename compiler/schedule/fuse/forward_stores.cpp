@@ -89,13 +89,6 @@ class Forwarding {
     return axes_read == reader.axes.size() && is_local(load.buffer);
   }
 
-  /// What a sum's destination holds before any term is added to it.
-  static Kernel start_of_sum(const Kernel& sum) {
-    Kernel start = zero_fill(sum.stores[0].access, stored_value(sum).dtype, sum.axes, sum.origin);
-    if (const Expr* earlier = earlier_part(sum)) start.exprs = {*earlier};
-    return start;
-  }
-
   /// Moves the writers to the reader's place, storing where it did.
   bool forward(const Kernel& reader, const Access& load, bool accumulates = false) {
     const Store& destination = reader.stores[0];
@@ -108,7 +101,7 @@ class Forwarding {
     for (size_t position : writers)
       if (const Store& store = kernel_at(position).stores[0]; store.row && !row_dim(store)) return false;
 
-    if (accumulates) append_new(start_of_sum(reader));
+    if (accumulates) append_new(start_of_sum(reader, destination.access, reader.axes));
     accumulates = accumulates || destination.accumulates;
     for (size_t position : writers) {
       Kernel writer = std::get<Kernel>(*std::exchange(steps_[position], std::nullopt));

@@ -150,9 +150,13 @@ Kernel rewrite(const Kernel& kernel, const Substitution& vars,
   return result;
 }
 
-Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin) {
+Kernel start_of_sum(const Kernel& sum, const Access& access, std::vector<Axis> axes) {
   std::erase_if(axes, [&](const Axis& axis) { return !access.uses(axis.var); });
-  return {.axes = std::move(axes), .exprs = {number(0, dtype)}, .stores = {{access}}, .origin = std::move(origin)};
+  Kernel start{.axes = std::move(axes), .exprs = sum.exprs, .origin = sum.origin};
+  const Expr& total = sum.exprs[sum.total()];
+  start.stores = {{access, total.args.empty() ? start.add(number(0, total.dtype)) : total.args[0]}};
+  prune(start);
+  return start;
 }
 
 void prune(Kernel& kernel) {

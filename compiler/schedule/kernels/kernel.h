@@ -115,8 +115,8 @@ void append_kernel(Kernel& to, const Kernel& from, const Substitution& vars, con
 Kernel rewrite(const Kernel& kernel, const Substitution& vars,
                const std::function<std::optional<ExprId>(Kernel& into, const Expr& load)>& = {});
 
-/// A kernel that stores zeros at every point of those `axes` that `access` uses.
-Kernel zero_fill(const Access& access, DType dtype, std::vector<Axis> axes, Origin origin);
+/// A kernel that stores what a sum starts from, its earlier part or else 0, along those `axes` that `access` uses.
+Kernel start_of_sum(const Kernel& sum, const Access& access, std::vector<Axis> axes);
 
 /// Drops the expressions that nothing needs.
 void prune(Kernel& kernel);
