@@ -5,6 +5,7 @@
 #include <future>
 #include <new>
 
+#include "tools/data/files/bytes.h"
 #include "tools/data/fit/sources.h"
 #include "tools/data/one_hot.h"
 #include "tools/data/text/number.h"
@@ -54,7 +55,7 @@ std::string fingerprint(const Set& set) {
     for_each_expanded(field,
                       [&](std::string_view part) { contents = libdeflate_crc32(contents, part.data(), part.size()); });
   }
-  const uint32_t rows = libdeflate_crc32(0, set.rows.data(), set.rows.size() * sizeof(int32_t));
+  const uint32_t rows = checksum(std::as_bytes(std::span(set.rows)));
   return fmt::format("{}-{:08x}{:08x}", set.rows.size(), contents, rows);
 }
 

@@ -90,27 +90,25 @@ void load_data(train::Problem& problem, const Arguments& arguments, const Use& u
   }
   const auto load = [&] {
     auto& dataset = cache[cache_key(request)];
-    const bool is_new = !dataset;
-    if (is_new) dataset = std::make_shared<const data::Dataset>(data::load(request));
+    if (!dataset) {
+      dataset = std::make_shared<const data::Dataset>(data::load(request));
+      for (const std::string& line : dataset->report) note(arguments, line);
+    }
     problem.data = dataset;
-    return is_new ? dataset->report : std::vector<std::string>();
-  };
-  const auto report = [&](const std::vector<std::string>& lines) {
-    for (const std::string& line : lines) note(arguments, line);
   };
   if (stand_ins.empty()) {
     problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
     describe_needs(request, problem.model, use);
-    report(load());
+    load();
   } else {
     describe_needs(request, problem, stand_ins, use);
-    report(load());
+    load();
     problem.settings.insert(problem.data->sizes.begin(), problem.data->sizes.end());
     problem.model = frontend::elaborate(problem.source, problem.settings, use.mode);
     // The stand-ins did not suit the model, so only now is it known to want missing values.
     if (auto tested = data::fields_tested_for_nan(problem.model); tested != request.tested_for_nan) {
       request.tested_for_nan = std::move(tested);
-      report(load());
+      load();
     }
   }
   problem.schema = problem.data->schema;

@@ -196,7 +196,11 @@ Rules elementwise_rules() {
       {"Sub", arithmetic<operator- >},
       {"Mul", arithmetic<operator*>},
       {"Div", arithmetic<operator/ >},
-      {"Equal", [](Call& c) { return Terms{equal(pair(c)[0], pair(c)[1])}; }},
+      {"Equal",
+       [](Call& c) {
+         const auto x = pair(c);
+         return Terms{equal(x[0], x[1])};
+       }},
       {"Sum", variadic<operator+ >},
       {"Max", variadic<maximum>},
       {"Min", variadic<minimum>},

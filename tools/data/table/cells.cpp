@@ -84,8 +84,10 @@ class Cells::Reader {
   double number(std::string_view cell, size_t column, int64_t line) {
     const ColumnPlan& plan = plans_[column];
     std::optional<double> value = parse_number(cell, plan.mark);
-    if (!value && !plan.unit.empty() && split_unit(cell).unit == plan.unit)
-      value = parse_number(split_unit(cell).number, plan.mark);
+    if (!value && !plan.unit.empty()) {
+      if (const auto quantity = split_unit(cell); quantity.unit == plan.unit)
+        value = parse_number(quantity.number, plan.mark);
+    }
     if (plan.unmarked && !certain_ && cell.find_first_of(".,") != cell.npos) contradicted_ = true;
     const double largest = plan.exact ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
     if (value && std::abs(*value) <= largest) return file_.missing.has(*value) ? NAN : *value;
